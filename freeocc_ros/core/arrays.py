@@ -1,0 +1,21 @@
+"""Array aliases, and growth for tables whose final size is unknown."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+"""Its shape and dtype are noted where it is declared."""
+
+
+def with_room(table: Array, rows: int, fill: int = 0) -> Array:
+    """The table itself if it has `rows` rows, else a longer copy whose new rows hold `fill`."""
+    if rows <= len(table):
+        return table
+    grown = np.zeros((max(rows, 2 * len(table)), *table.shape[1:]), table.dtype)
+    # Copying bytes is several times faster than NumPy's field-by-field copy of records.
+    grown[: len(table)].view(np.uint8)[...] = table.view(np.uint8)
+    if fill:
+        grown[len(table) :] = fill
+    return grown

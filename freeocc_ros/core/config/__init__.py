@@ -1,0 +1,24 @@
+"""One typed config: the source of the ROS parameters, of `--config` and of the reference page."""
+
+from typing import Literal
+
+from freeocc_ros.core.config.group import Group
+from freeocc_ros.core.config.input import InputConfig
+from freeocc_ros.core.config.live import LiveConfig
+from freeocc_ros.core.config.map import MapConfig
+from freeocc_ros.core.config.query import QueryConfig
+from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.core.config.semantics import SemanticsConfig
+from freeocc_ros.core.config.slam import SlamConfig
+
+
+class Config(Group):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the encoders and the projection run."""
+    input: InputConfig = InputConfig()
+    slam: SlamConfig = SlamConfig()
+    map: MapConfig = MapConfig()
+    robot: RobotConfig = RobotConfig()
+    semantics: SemanticsConfig = SemanticsConfig()
+    query: QueryConfig = QueryConfig()
+    live: LiveConfig = LiveConfig()

@@ -1,0 +1,70 @@
+"""Settings from YAML files and from dotted names such as `map.voxel`."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.config.group import Group
+from freeocc_ros.core.errors import UserError
+
+
+def fields(group: type[Group] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting, by its dotted name."""
+    for name, field in group.model_fields.items():
+        if isinstance(field.default, Group):
+            yield from fields(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted names. The node names of a ROS parameter file are dropped."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, "" if key == "ros__parameters" else f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The dotted settings in a plain YAML file or a ROS parameter file."""
+    try:
+        settings = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"Cannot read the settings in {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(settings, Mapping):
+        raise UserError(f"{path} must hold settings as `name: value`, with a space after the colon.")
+    return {name: value for name, value in flatten(settings).items() if name != "use_sim_time"}
+
+
+def build_config(settings: Mapping[str, Any]) -> Config:
+    """The defaults, overridden by dotted settings."""
+    known = [name for name, _ in fields()]
+    nested: dict[str, Any] = {}
+    for name, value in settings.items():
+        if name not in known:
+            raise UserError(f"There is no setting '{name}'. Did you mean '{_nearest(name, known)}'?")
+        group, _, leaf = name.rpartition(".")
+        (nested.setdefault(group, {}) if group else nested)[leaf] = value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        raise UserError(f"Bad setting {name} = {problem['input']!r}: {problem['msg']}.") from error
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    def likeness(candidate: str) -> float:
+        forms = (candidate, candidate.rpartition(".")[2])
+        return max(difflib.SequenceMatcher(None, name, form).ratio() for form in forms)
+
+    return max(known, key=likeness)

@@ -1,0 +1,14 @@
+"""The robot's body, for the 2D grid and for goals."""
+
+from pydantic import Field
+
+from freeocc_ros.core.config.group import Group
+
+
+class RobotConfig(Group):
+    radius: float = Field(0.25, gt=0.0, le=5.0)
+    """Radius of the robot, in metres."""
+    height: float = Field(1.2, gt=0.0, le=10.0)
+    """Top of the band above the floor in which anything is an obstacle, in metres."""
+    step: float = Field(0.08, gt=0.0, le=1.0)
+    """The largest rise or drop from the floor that is no obstacle, in metres."""

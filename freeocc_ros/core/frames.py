@@ -1,0 +1,70 @@
+"""What the camera gives, and what the slam stage makes of it. Stamps are header times in seconds."""
+
+from dataclasses import dataclass
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.poses import Pose
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One undistorted view, with depth registered to colour. Both images are C-contiguous and of the camera's size."""
+
+    stamp: float
+    camera: Camera
+    colour: Array  # (H, W, 3) uint8, RGB
+    depth: Array | None  # (H, W) float32, metres along z; finite, and 0 where there is no reading
+    map_pose: Pose | None = None  # map_from_camera, from an outside source
+    odometry_pose: Pose | None = None  # odom_from_camera
+    imu: Array | None = None  # (N, 7) since the last frame, in optical axes: stamp, rad/s (NaN if absent), m/s²
+
+
+@dataclass(frozen=True)
+class DepthNoise:
+    """The variance of a depth z is `base² + (growth·z²)²`. The defaults are a D435i's."""
+
+    base: float = 0.004  # m
+    growth: float = 0.0038  # 1/m
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Where a view was taken, in a form that outlives pose corrections."""
+
+    pose: Pose  # map_from_camera, as known at the time
+    submap: int  # id of the keyframe that its submap hangs on
+    anchor_pose: Pose  # that keyframe's map_from_camera, as known at the same time
+    fragment: int = 0  # views of different fragments share no frame of reference; 0 is the map's own
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A frame chosen for fusion. Ids rise by one; a submap's first keyframe is its anchor."""
+
+    id: int
+    stamp: float
+    camera: Camera
+    colour: Array
+    depth: Array | None
+    viewpoint: Viewpoint
+    noise: DepthNoise = DepthNoise()
+    odometry_pose: Pose | None = None
+    colour_trusted: bool = True  # false while auto-exposure settles
+
+
+@dataclass(frozen=True)
+class PoseCorrection:
+    """New anchor poses. They are absolute, so a later correction makes up for a lost one."""
+
+    submaps: Array  # (N,) int64
+    anchor_poses: Array  # (N, 4, 4) map_from_camera; the rotation block may carry a scale
+    fragments: Array  # (N,) int64, the fragment that each submap now belongs to
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The pose of every tracked frame."""
+
+    stamps: Array  # (N,) float64
+    poses: Array  # (N, 4, 4) map_from_camera

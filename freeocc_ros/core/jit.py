@@ -1,0 +1,26 @@
+"""How this project compiles its hot loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fast maths, but NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and keep the result on disk."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def compiled_in_place(function: Function) -> Function:
+    """Like `compiled`, for loops that allocate nothing: no reference counting slows their calls."""
+    return cast(Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper that allocates nothing and is folded into the compiled loops that call it."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))

@@ -1,0 +1,1 @@
+"""The gaussian stage, which owns the map."""

@@ -1,0 +1,1 @@
+"""The occupancy stage: Gaussians in, voxels out."""

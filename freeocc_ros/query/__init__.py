@@ -1,0 +1,1 @@
+"""The query stage: text in, places out."""

@@ -1,0 +1,1 @@
+"""Bags, dataset folders and live messages, turned into frames."""

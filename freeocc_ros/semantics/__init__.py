@@ -1,0 +1,1 @@
+"""The semantic stage: keyframes in, vision-language features out."""

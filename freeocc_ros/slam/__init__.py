@@ -1,0 +1,1 @@
+"""The slam stage: frames in, poses and keyframes out."""

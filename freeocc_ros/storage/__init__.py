@@ -1,0 +1,1 @@
+"""The map file and the exports."""
