@@ -1,0 +1,18 @@
+"""What the slam stage asks of a source of poses."""
+
+from typing import Protocol
+
+from freeocc_ros.core.frames import Frame
+from freeocc_ros.slam.graph import Placement
+
+
+class Backend(Protocol):
+    """Places frames on the stage's graph, and moves the graph's nodes as it learns better."""
+
+    loops: int
+
+    def locate(self, frame: Frame) -> Placement | None:
+        """Where the frame was taken, or None if that is not known."""
+
+    def finish(self) -> None:
+        """Complete whatever may still move the graph."""

@@ -1,0 +1,98 @@
+"""Which frames are worth fusing."""
+
+import math
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import DepthNoise, Frame
+from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.rigid import exceeds, inverse
+
+STILL = (0.01, math.radians(0.5))
+STEP = (0.05, math.radians(5.0))
+LEAP = (0.3, math.radians(20.0))  # fused whatever the stamps say: folders of sparse views make theirs up
+REST_FRAMES = 3
+REST_S = 0.085  # three frames at 30 Hz, or one at 10 Hz
+FOLLOW_UPS = 4  # the map must see through a removed object several times before it believes it
+
+_REDUCED_FOCAL_PX = 140.0  # a cup at 3 m still covers three pixels by three
+_PATCH = np.ones((3, 3), np.uint8)
+_NOISE = DepthNoise()
+
+
+class KeyframePolicy:
+    """Takes a frame on motion or on change in the scene, then a few more, then none."""
+
+    def __init__(self, max_range: float) -> None:
+        self._max_range = max_range
+        self._pose: Pose | None = None
+        self._depth: Array | None = None
+        self._stamp = 0.0
+        self._skipped = 0
+        self._owed = 0
+
+    def wants(self, frame: Frame, pose: Pose) -> bool:
+        """Decide on a frame, and remember it if it is taken."""
+        self._skipped += 1
+        moved = LEAP if self._pose is None else separation(self._pose, pose)
+        due = self._skipped >= REST_FRAMES
+        if not (due or exceeds(moved, LEAP) or abs(frame.stamp - self._stamp) >= REST_S):
+            return False
+        step = max(1, round(frame.camera.fx / _REDUCED_FOCAL_PX))
+        depth = None if frame.depth is None else np.minimum(frame.depth[::step, ::step], np.float32(self._max_range))
+        if exceeds(moved, STEP) or self._changed(depth, frame.camera.strided(step).intrinsics, pose):
+            self._owed = FOLLOW_UPS
+        elif self._owed and due:
+            self._owed -= 1
+        else:
+            return False
+        earlier = None if exceeds(moved, STILL) else self._depth
+        if depth is not None and earlier is not None and depth.shape == earlier.shape:
+            depth = np.where(depth > 0, depth, earlier)  # a flickering hole is news only once
+        self._pose, self._depth, self._stamp, self._skipped = pose, depth, frame.stamp, 0
+        return True
+
+    def _changed(self, depth: Array | None, intrinsics: tuple[float, float, float, float], pose: Pose) -> bool:
+        if depth is None:
+            return False
+        if self._pose is None or self._depth is None or self._depth.shape != depth.shape:
+            return True
+        changed = np.zeros(depth.shape, np.uint8)
+        motion = inverse(self._pose) @ pose
+        _mark_changes(depth, self._depth, intrinsics, motion, _NOISE.base, _NOISE.growth, self._max_range, changed)
+        # Outliers and flickering edges are thin; a thing is not.
+        return bool(cv2.erode(changed, _PATCH, borderValue=(0,)).any())
+
+
+@compiled_in_place
+def _mark_changes(
+    depth: Array,
+    earlier: Array,
+    intrinsics: tuple[float, float, float, float],
+    earlier_from_now: Pose,
+    base: float,
+    growth: float,
+    max_range: float,
+    changed: Array,
+) -> None:
+    fx, fy, cx, cy = intrinsics
+    m = earlier_from_now
+    height, width = depth.shape
+    for row in range(height):
+        for column in range(width):
+            z = depth[row, column]
+            x, y = (column - cx) / fx * z, (row - cy) / fy * z
+            expected = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
+            if z <= 0.0 or expected <= 0.0:
+                continue
+            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / expected * fx + cx + 0.5
+            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / expected * fy + cy + 0.5
+            if 0.0 <= u < width and 0.0 <= v < height:
+                seen = earlier[int(v), int(u)]
+                if seen <= 0.0:
+                    seen = max_range
+                nearer = min(seen, expected)
+                changed[row, column] = abs(seen - expected) > 4.0 * (base + growth * nearer * nearer)
