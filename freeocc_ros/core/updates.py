@@ -4,7 +4,7 @@ An update holds the whole new content of whatever it names, so a snapshot is sim
 Voxel i spans [i·voxel, (i+1)·voxel) on each map axis, and a block is 8x8x8 voxels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -85,3 +85,4 @@ class FeatureView:
     camera: Camera  # of `depth`
     depth: Array  # (H, W) float32, a reduced copy that tells which Gaussians were in sight
     features: Array  # (rows, columns, D) float16, an even grid over the whole image
+    names: list[str] = field(default_factory=list)  # of things that the namer has newly seen

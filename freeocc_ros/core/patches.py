@@ -1,0 +1,39 @@
+"""The map's features. A patch is a small piece of one surface, whose Gaussians share one embedding."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+
+_LARGEST_CODE = 127
+
+
+@dataclass(frozen=True)
+class PatchUpdate:
+    """From the gaussian stage to the query stage, and into the map file. Each row replaces the patch that it names."""
+
+    encoder: str = ""  # empty until a view has been lifted
+    complete: bool = True  # if set, whatever it does not name is gone
+    ids: Array = field(default_factory=lambda: np.zeros(0, np.int32))  # (P,)
+    codes: Array = field(default_factory=lambda: np.zeros((0, 0), np.int8))  # (P, D); times `scales`, the embeddings
+    scales: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # (P,)
+    weights: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # (P,) how well seen; 0 clears a patch
+    names: list[str] = field(default_factory=list)  # what the namer has called things; only ever data
+
+
+def quantise(features: Array) -> tuple[Array, Array]:
+    """(P, D) embeddings as int8 codes and a float32 scale for each."""
+    scales = np.maximum(np.abs(features).max(axis=1, initial=0.0), 1e-12).astype(np.float32) / _LARGEST_CODE
+    return np.rint(features / scales[:, None]).astype(np.int8), scales
+
+
+def dequantise(codes: Array, scales: Array) -> Array:
+    return np.asarray(codes * scales[:, None], np.float32)
+
+
+def perceptual(colours: Array) -> Array:
+    """(N, 3) RGB in 0..255, N > 0, as CIELAB with half its lightness: shading matters less than hue."""
+    lab = cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)[0]
+    return np.asarray(lab * np.float32([0.5, 1.0, 1.0]))

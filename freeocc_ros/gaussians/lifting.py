@@ -1,0 +1,127 @@
+"""From an encoded view to patches: which Gaussians it sees, how they group, and what each group looks like."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import DepthNoise
+from freeocc_ros.core.jit import compiled
+from freeocc_ros.core.patches import perceptual
+from freeocc_ros.core.poses import Pose, transform
+from freeocc_ros.core.updates import UNTAGGED, FeatureView
+
+# A patch reaches this far in place, or in normal, or in colour, and less far in several at once.
+_REACH_M = 0.22
+_REACH_VOXELS = 3.0
+_REACH_NORMAL = 1.0  # the distance between unit vectors 60° apart
+_REACH_COLOUR = 22.0
+_NEAREST_M = 0.1
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The Gaussians that a view sees, in its camera's axes."""
+
+    rows: Array  # (S,) into the Gaussians that were offered
+    points: Array  # (S, 3)
+    pixels: Array  # (S, 2) in the view's depth image
+    normals: Array  # (S, 3), towards the camera
+    colours: Array  # (S, 3), perceptual
+
+
+def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sighting:
+    camera, noise = view.camera, DepthNoise()
+    points = transform(np.linalg.inv(pose), gaussians["mean"])
+    rows = np.flatnonzero(points[:, 2] > _NEAREST_M)
+    pixels = camera.project(points[rows])
+    inside = ((pixels > -0.5) & (pixels < (camera.width - 0.5, camera.height - 0.5))).all(axis=1)
+    rows, pixels = rows[inside], pixels[inside]
+    u, v = np.rint(pixels).astype(int).T
+    z, measured = points[rows, 2], view.depth[v, u]
+    seen = (measured > 0) & (np.abs(z - measured) < 0.6 * voxel + 2 * np.hypot(noise.base, noise.growth * z**2))
+    rows = rows[seen]
+    normals = _normals(camera.unproject(view.depth))[v[seen], u[seen]]
+    return Sighting(rows, points[rows], pixels[seen], normals, perceptual(gaussians["colour"][rows]))
+
+
+def group(sighting: Sighting, patches: Array, voxel: float) -> tuple[Array, Array]:
+    """The patches in sight, and each Gaussian's group: an index into those, or past them for a new patch."""
+    reach = max(_REACH_M, _REACH_VOXELS * voxel)
+    traits = np.hstack([sighting.points / reach, sighting.normals / _REACH_NORMAL, sighting.colours / _REACH_COLOUR])
+    tagged = patches != UNTAGGED
+    groups = np.full(len(patches), UNTAGGED, np.int64)
+    known, groups[tagged] = np.unique(patches[tagged], return_inverse=True)
+    _cluster(traits.astype(np.float32), groups, len(known))
+    return known, groups
+
+
+def pool(view: FeatureView, sighting: Sighting, groups: Array, count: int) -> tuple[Array, Array]:
+    """Each group's mean embedding in this view, and the weight that it deserves."""
+    rows, columns, width = view.features.shape
+    tokens = (sighting.pixels + 0.5) * (columns / view.camera.width, rows / view.camera.height) - 0.5
+    tokens = np.clip(tokens, 0, (columns - 1, rows - 1))
+    tokens_per_metre = view.camera.fx * columns / view.camera.width / sighting.points[:, 2]
+    shares = np.zeros((count, rows * columns), np.float32)
+    _spread(tokens, tokens_per_metre, groups, columns, shares)
+    weights = shares.sum(axis=1)
+    return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], weights
+
+
+def _normals(points: Array) -> Array:
+    """Normals of an (H, W, 3) image of points. Each axis takes its flatter side, so depth edges don't bend them."""
+    tangents = []
+    for axis in (0, 1):
+        ahead, behind = np.roll(points, -2, axis) - points, points - np.roll(points, 2, axis)
+        flatter = np.where(np.abs(ahead[..., 2:]) < np.abs(behind[..., 2:]), ahead, behind)
+        tangents.append(np.where(np.abs(ahead - behind)[..., 2:] < 0.03 * points[..., 2:], ahead + behind, flatter))
+    normals = _unit(np.cross(*tangents)).astype(np.float32)
+    return _unit(cv2.blur(normals, (3, 3)))
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+@compiled
+def _cluster(traits: Array, groups: Array, count: int) -> None:
+    """Each ungrouped row joins the nearest group within unit distance, or starts one. Then they settle once more."""
+    sums = np.zeros((count + len(traits), traits.shape[1]), np.float32)
+    sizes = np.zeros(len(sums), np.float32)
+    for row in np.flatnonzero(groups >= 0):
+        sums[groups[row]] += traits[row]
+        sizes[groups[row]] += 1
+    centres = (sums / np.maximum(sizes, 1).reshape(-1, 1)).T.copy()
+    distances = np.empty(len(sums), np.float32)
+    newcomers = np.flatnonzero(groups < 0)
+    for _ in range(2):
+        for row in newcomers:
+            old = groups[row]
+            if old >= 0 and sizes[old] == 1:
+                continue
+            distances[:count] = 0
+            for axis in range(traits.shape[1]):
+                for other in range(count):
+                    distances[other] += (centres[axis, other] - traits[row, axis]) ** 2
+            new = np.argmin(distances[:count]) if count else 0
+            if old < 0 and (count == 0 or distances[new] > 1):
+                new, count = count, count + 1
+            for changed, sign in ((old, -1), (new, 1)):
+                if changed >= 0:
+                    sizes[changed] += sign
+                    for axis in range(traits.shape[1]):
+                        sums[changed, axis] += sign * traits[row, axis]
+                        centres[axis, changed] = sums[changed, axis] / sizes[changed]
+            groups[row] = new
+
+
+@compiled
+def _spread(tokens: Array, weights: Array, groups: Array, columns: int, shares: Array) -> None:
+    """Share each Gaussian's weight bilinearly among the four tokens around it."""
+    for row in range(len(tokens)):
+        x, y = tokens[row]
+        for line in range(int(y), int(np.ceil(y)) + 1):
+            for column in range(int(x), int(np.ceil(x)) + 1):
+                share = (1 - abs(x - column)) * (1 - abs(y - line))
+                shares[groups[row], line * columns + column] += weights[row] * share

@@ -1,0 +1,89 @@
+"""The feature table. It holds no positions, so loop closures and deletions never concern it."""
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array, with_room
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.patches import PatchUpdate, dequantise, quantise
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.updates import UNTAGGED, FeatureView
+from freeocc_ros.gaussians import lifting
+
+_MEMORY_VIEWS = 12.0
+"""A patch's past counts as this many views like the present one at most, so that it can follow a change."""
+
+
+class PatchTable:
+    """One embedding per patch: the mean over the views that saw it, weighted by how well they did."""
+
+    def __init__(self, voxel: float, snapshot: PatchUpdate | None = None) -> None:
+        snapshot = snapshot or PatchUpdate()
+        self._voxel = voxel
+        self._encoder = snapshot.encoder
+        self._names = dict.fromkeys(snapshot.names)
+        self._codes = np.zeros((0, snapshot.codes.shape[1]), np.int8)
+        self._scales = np.zeros(0, np.float32)
+        self._weights = np.zeros(0, np.float32)  # 0 marks a free row
+        self._changed = np.zeros(0, bool)
+        self._write(snapshot.ids, snapshot.codes, snapshot.scales, snapshot.weights)
+
+    def lift(self, view: FeatureView, pose: Pose, gaussians: Array) -> Array:
+        """Add a view, taken from `pose`, to the patches of the Gaussians that it sees. Returns all their patch ids."""
+        self._adopt(view)
+        patches = np.array(gaussians["patch"], np.int32)
+        sighting = lifting.sight(view, pose, gaussians, self._voxel)
+        if not len(sighting.rows):
+            return patches
+        known, groups = lifting.group(sighting, patches[sighting.rows], self._voxel)
+        ids = np.concatenate([known, self._free_rows(int(groups.max()) + 1 - len(known))])
+        patches[sighting.rows] = ids[groups]
+
+        features, weights = lifting.pool(view, sighting, groups, len(ids))
+        past = np.minimum(self._weights[ids], _MEMORY_VIEWS * np.maximum(weights, self._weights[ids] / 13.0))
+        share = (weights / (weights + past))[:, None]
+        mean = share * features + (1 - share) * dequantise(self._codes[ids], self._scales[ids])
+        self._write(ids, *quantise(mean), weights + past)
+        return patches
+
+    def keep(self, used: Array) -> None:
+        """Free every patch whose id is not in `used`, which may hold repeats and UNTAGGED."""
+        unused = self._weights > 0
+        unused[used[used != UNTAGGED]] = False
+        self._weights[unused] = 0.0
+        self._changed |= unused
+
+    def changes(self) -> PatchUpdate:
+        """The patches that changed since the last call."""
+        ids = np.flatnonzero(self._changed)
+        self._changed[ids] = False
+        return self._update(ids, complete=False)
+
+    def snapshot(self) -> PatchUpdate:
+        return self._update(np.flatnonzero(self._weights), complete=True)
+
+    def _adopt(self, view: FeatureView) -> None:
+        if not self._encoder:
+            self._encoder = view.encoder
+            self._codes = np.zeros((0, view.features.shape[-1]), np.int8)
+        if view.encoder != self._encoder:
+            raise UserError(
+                f"This map was tagged by the model {self._encoder}, not {view.encoder}.\n"
+                f"Set semantics.model to {self._encoder}, or start a new map."
+            )
+        self._names.update(dict.fromkeys(view.names))
+
+    def _free_rows(self, count: int) -> Array:
+        self._make_room(np.count_nonzero(self._weights) + count)
+        return np.flatnonzero(self._weights == 0)[:count]
+
+    def _make_room(self, rows: int) -> None:
+        self._codes, self._scales = with_room(self._codes, rows), with_room(self._scales, rows)
+        self._weights, self._changed = with_room(self._weights, rows), with_room(self._changed, rows)
+
+    def _write(self, ids: Array, codes: Array, scales: Array, weights: Array) -> None:
+        self._make_room(int(ids.max(initial=-1)) + 1)
+        self._codes[ids], self._scales[ids], self._weights[ids], self._changed[ids] = codes, scales, weights, True
+
+    def _update(self, ids: Array, complete: bool) -> PatchUpdate:
+        rows = self._codes[ids], self._scales[ids], self._weights[ids]
+        return PatchUpdate(self._encoder, complete, ids.astype(np.int32), *rows, list(self._names))
