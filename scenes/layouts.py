@@ -97,7 +97,8 @@ def building(area: float, seed: int = 0) -> Layout:
     row, column = np.divmod(np.arange(count), columns)
     centres = _ROOM * np.column_stack([np.where(row % 2, columns - 1 - column, column), row])
     doors = (centres[:-1] + centres[1:]) / 2
-    scene, stops = Scene(), []
+    scene = Scene()
+    stops: list[Pose] = []
     built: set[tuple[float, float]] = set()
     for index, centre in enumerate(centres):
         low, high = centre - _ROOM / 2, centre + _ROOM / 2

@@ -41,7 +41,8 @@ def painted(triangles: Array, uv: Array, paint: Paint) -> Mesh:
 
 def box(centre: Vector, size: Vector, paint: Paint) -> Mesh:
     square = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
-    faces, uv = [], []
+    faces: list[Array] = []
+    uv = []
     for axis in range(3):
         for side in (-0.5, 0.5):
             face = np.insert(square, axis, side, axis=1) * size
