@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# The install is editable, so only these need a new one.
+PACKAGING := pyproject.toml setup.py CMakeLists.txt package.xml \
+	$(shell find compat config launch msg scripts srv -type f -not -name '*.pyc')
+KERNELS := $(shell grep -rlE 'core\.jit|numba' freeocc_ros --include='*.py')
+
+# Left over from another environment's ROS wheels, this would keep ours from finding their libraries.
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: setup demo lint test
+
+setup: $(VENV)/.compiled
+
+demo: setup
+	$(BIN)/python examples/demo.py
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test: lint setup
+	$(BIN)/pytest
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(PACKAGING) | $(BIN)/pip
+	$(BIN)/pip install --no-compile --editable '.[ros,test]'
+	touch $@
+
+# Numba misses a change in a function that another file inlines, so its cache starts afresh.
+$(VENV)/.compiled: $(VENV)/.installed $(KERNELS)
+	find freeocc_ros -name '*.nb[ci]' -delete
+	$(BIN)/python -m freeocc_ros.nodes.warmup
+	touch $@
