@@ -15,6 +15,9 @@ from freeocc_ros.core.frames import Viewpoint
 UNTAGGED = -1
 """The patch of a Gaussian or voxel that has no feature yet."""
 
+MAX_PER_VOXEL = 3
+"""The most Gaussians whose centres share a voxel."""
+
 SPLAT = np.dtype(
     [
         ("last_seen", "f8"),  # stamp

@@ -1,0 +1,42 @@
+"""Measures how noisy a depth image really is, so that one set of defaults suits both clean and rough sensors."""
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import DepthNoise
+from freeocc_ros.core.jit import compiled_in_place
+
+_SPACING = 8
+"""Pixels between the points of a sample: stereo noise is alike within a matching window."""
+_NEAREST_M = 1.5
+"""Closer than this, the shapes of things outweigh the noise."""
+_FEWEST_SAMPLES = 40
+_SAMPLE_STEP = 23
+_QUANTILE = 0.4
+_QUANTILE_IN_SIGMAS = 0.5244 * np.sqrt(6)  # of the magnitude of a second difference
+_LEAST_GROWTH = 0.25
+_MOST_GROWTH = 3.0
+"""The measured growth stays within these multiples of the sensor's stated one."""
+
+
+def measure_noise(depth: Array, stated: DepthNoise) -> DepthNoise:
+    """Inverse depth is linear across a plane, and its noise is the same at all ranges: that noise is `growth`."""
+    bends = np.empty(depth.size // _SAMPLE_STEP**2 + sum(depth.shape), np.float32)
+    count = _sample_bends(depth, bends)
+    if count < _FEWEST_SAMPLES:
+        return stated
+    rank = int(_QUANTILE * count)
+    growth = float(np.partition(bends[:count], rank)[rank]) / _QUANTILE_IN_SIGMAS
+    return DepthNoise(stated.base, min(max(growth, _LEAST_GROWTH * stated.growth), _MOST_GROWTH * stated.growth))
+
+
+@compiled_in_place
+def _sample_bends(depth: Array, bends: Array) -> int:
+    count = 0
+    for v in range(0, depth.shape[0], _SAMPLE_STEP):
+        for u in range(_SPACING, depth.shape[1] - _SPACING, _SAMPLE_STEP):
+            left, middle, right = depth[v, u - _SPACING], depth[v, u], depth[v, u + _SPACING]
+            if min(left, middle, right) > _NEAREST_M:
+                bends[count] = abs(1.0 / left - 2.0 / middle + 1.0 / right)
+                count += 1
+    return count

@@ -1,0 +1,141 @@
+"""The gaussian stage: fuses keyframes, follows pose corrections and lifts features. It owns the map."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.frames import DepthNoise, Keyframe, PoseCorrection, Viewpoint
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
+from freeocc_ros.core.updates import FeatureView, GaussianUpdate
+from freeocc_ros.gaussians.binning import Binner
+from freeocc_ros.gaussians.depth_view import describe_view, prepare
+from freeocc_ros.gaussians.fragment import Fragment
+from freeocc_ros.gaussians.frustum import visible_blocks
+from freeocc_ros.gaussians.noise import measure_noise
+from freeocc_ros.gaussians.patches import PatchTable
+from freeocc_ros.gaussians.state import MapState, TrackingState
+from freeocc_ros.gaussians.submap import Submap
+
+MAIN = 0
+"""The fragment in the map's own frame. Others are kept and saved, but not handed on until a loop joins them to it."""
+
+SMALLEST_MOVE = 0.2
+"""In voxels. A correction that shifts a submap's surroundings by less waits until later ones add to it."""
+_SURROUNDINGS = 2.0 * np.vstack([np.eye(3), -np.eye(3)])
+
+_VIEWS_PER_SWEEP_OF_PATCHES = 20
+
+
+class GaussianStage:
+    def __init__(self, config: Config, state: MapState | None = None) -> None:
+        """A restored map keeps its own voxel size."""
+        self._config = config
+        self._binner = Binner()
+        self._lifted = 0
+        self.voxel = state.voxel if state else config.map.voxel
+        self.frame_id = state.frame_id if state else config.input.map_frame
+        self.stamp = state.stamp if state else 0.0
+        self.fused = state.fused if state else 0
+        self.next_keyframe_id = state.next_keyframe_id if state else 0
+        self.tracking = state.tracking if state else TrackingState()
+        self._patches = PatchTable(self.voxel, state.patches if state else None)
+        self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
+        self._fragments.update({part.id: Fragment(self.voxel, part) for part in (state.fragments if state else [])})
+
+    def __len__(self) -> int:
+        """The number of Gaussians."""
+        return sum(len(fragment.table) for fragment in self._fragments.values())
+
+    def fuse(self, keyframe: Keyframe) -> None:
+        self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
+        if keyframe.depth is None:
+            return
+        if not np.abs(keyframe.viewpoint.pose).max() <= MAX_DISTANCE_M:
+            raise UserError(f"A camera pose is not within {MAX_DISTANCE_M:.0f} m of the map's origin. Check the poses.")
+        fragment, submap, pose = self._locate(keyframe.viewpoint)
+        noise = measure_noise(keyframe.depth, keyframe.noise)
+        view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
+        seen = prepare(view, keyframe.depth)
+        self.fused, self.stamp = self.fused + 1, keyframe.stamp
+        fragment.fuse(submap, seen, self._binner.bin(seen, keyframe.colour, self.fused), self.fused, keyframe.stamp)
+
+    def correct(self, correction: PoseCorrection) -> None:
+        homes = {id: home for home, fragment in self._fragments.items() for id in fragment.submaps}
+        targets = dict(zip(correction.submaps.tolist(), correction.fragments.tolist(), strict=True))
+        leaving: dict[int, dict[int, Pose]] = defaultdict(dict)
+        for id, pose in zip(targets, correction.anchor_poses, strict=True):
+            if id in homes and (homes[id] != targets[id] or self._shifts(self._fragments[homes[id]].submaps[id], pose)):
+                leaving[homes[id]][id] = pose
+        arriving: dict[int, list[tuple[Submap, Array]]] = {home: [] for home in leaving}
+        for home, anchor_poses in leaving.items():
+            for id, released in self._fragments[home].release(anchor_poses).items():
+                arriving.setdefault(targets[id], []).append(released)
+        for home, arrivals in arriving.items():
+            self._fragments[home].receive(arrivals)
+            if home != MAIN and not self._fragments[home].submaps:
+                del self._fragments[home]
+
+    def tag(self, features: FeatureView) -> None:
+        fragment, _, pose = self._locate(features.viewpoint)
+        view = describe_view(features.camera, pose, DepthNoise(), self.voxel, self._config.map.max_range)
+        blocks, _ = visible_blocks(view, prepare(view, np.ascontiguousarray(features.depth)).tiles)
+        table = fragment.table
+        rows, cells = table.members(table.index.find(blocks))
+        gaussians = table.gaussians.take(rows)
+        patches = self._patches.lift(features, pose, gaussians)
+        table.gaussians["patch"][rows] = patches
+        table.mark_changed(cells[patches != gaussians["patch"]])
+        self._lifted += 1
+        if self._lifted % _VIEWS_PER_SWEEP_OF_PATCHES == 0:
+            self._drop_unused_patches()
+
+    def changes(self) -> GaussianUpdate:
+        """What changed since the last call. The first call, and the first after a move, give the whole map."""
+        return self._fragments[MAIN].changes(self.stamp)
+
+    def snapshot(self) -> GaussianUpdate:
+        return self._fragments[MAIN].snapshot(self.stamp)
+
+    def patch_changes(self) -> PatchUpdate:
+        return self._patches.changes()
+
+    def patch_snapshot(self) -> PatchUpdate:
+        return self._patches.snapshot()
+
+    def state(self) -> MapState:
+        """A copy of the map, which another thread may save while fusion goes on."""
+        self._drop_unused_patches()
+        return MapState(
+            voxel=self.voxel,
+            frame_id=self.frame_id,
+            stamp=self.stamp,
+            fused=self.fused,
+            next_keyframe_id=self.next_keyframe_id,
+            fragments=[fragment.state(id) for id, fragment in self._fragments.items()],
+            patches=self.patch_snapshot(),
+            tracking=self.tracking,
+            settings=self._config.model_dump_json(),
+        )
+
+    def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
+        """Where a view belongs now: its submap may have moved since it was taken."""
+        for fragment in self._fragments.values():
+            if submap := fragment.submaps.get(viewpoint.submap):
+                if np.array_equal(submap.anchor_pose, viewpoint.anchor_pose):
+                    return fragment, submap, viewpoint.pose
+                return fragment, submap, submap.anchor_pose @ np.linalg.inv(viewpoint.anchor_pose) @ viewpoint.pose
+        fragment = self._fragments[viewpoint.fragment]
+        submap = fragment.submaps[viewpoint.submap] = Submap(viewpoint.submap, viewpoint.anchor_pose, self.voxel)
+        return fragment, submap, viewpoint.pose
+
+    def _shifts(self, submap: Submap, anchor_pose: Pose) -> bool:
+        shift = transform(anchor_pose, _SURROUNDINGS) - transform(submap.anchor_pose, _SURROUNDINGS)
+        return bool(np.linalg.norm(shift, axis=1).max() > SMALLEST_MOVE * self.voxel)
+
+    def _drop_unused_patches(self) -> None:
+        tables = [fragment.table.gaussians for fragment in self._fragments.values()]
+        self._patches.keep(np.concatenate([np.zeros(0, np.int32), *(t["patch"][t["weight"] > 0] for t in tables)]))

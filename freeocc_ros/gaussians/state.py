@@ -1,0 +1,55 @@
+"""Everything that a map consists of. The map file holds exactly this, so a change here needs a new format version."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import Trajectory
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.updates import SweptBlocks
+
+
+@dataclass(frozen=True)
+class SweptLayer:
+    swept: SweptBlocks
+    anchor_pose: Pose  # of its submap when these voxels lay on the map's lattice
+
+
+@dataclass(frozen=True)
+class SubmapState:
+    id: int
+    anchor_pose: Pose
+    swept: SweptBlocks  # since it last moved
+    earlier: SweptLayer | None
+    trail: Array  # (T, 3) float32
+
+
+@dataclass(frozen=True)
+class FragmentState:
+    id: int
+    gaussians: Array  # (N,) GAUSSIAN
+    cells: Array  # (N, 3) int32, the voxel of each
+    submaps: list[SubmapState]
+
+
+@dataclass(frozen=True)
+class TrackingState:
+    """The slam stage's share of the map."""
+
+    trajectory: Trajectory = field(default_factory=lambda: Trajectory(np.zeros(0), np.zeros((0, 4, 4))))
+    memory: Array | None = None  # uint8, packed by the slam stage: what it needs to find itself in this map
+
+
+@dataclass(frozen=True)
+class MapState:
+    voxel: float
+    frame_id: str
+    stamp: float  # of the newest keyframe
+    fused: int  # keyframes so far
+    next_keyframe_id: int
+    fragments: list[FragmentState]
+    patches: PatchUpdate
+    tracking: TrackingState
+    settings: str  # JSON, as a record of how the map was made

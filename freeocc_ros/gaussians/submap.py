@@ -1,0 +1,54 @@
+"""A submap: the free space and the camera's trail that hang on one keyframe. Its Gaussians carry its id."""
+
+import numpy as np
+
+from freeocc_ros.core.blocks import VoxelSet
+from freeocc_ros.core.poses import Pose, transform
+from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.gaussians.motion import moved_swept
+from freeocc_ros.gaussians.state import SubmapState, SweptLayer
+
+
+class Submap:
+    """New space is swept on the map's own lattice. Space swept before a move is kept as it was, and read through the
+    motion since then, so that any number of corrections blurs it no further."""
+
+    def __init__(self, id: int, anchor_pose: Pose, voxel: float) -> None:
+        self.id = id
+        self.anchor_pose = anchor_pose
+        self.swept = VoxelSet()
+        self.trail = np.zeros((0, 3), np.float32)
+        self._voxel = voxel
+        self._earlier: SweptLayer | None = None
+        self._earlier_in_place: SweptBlocks | None = None
+
+    @classmethod
+    def restore(cls, state: SubmapState, voxel: float) -> "Submap":
+        submap = cls(state.id, state.anchor_pose, voxel)
+        submap.swept, submap.trail, submap._earlier = VoxelSet(state.swept), state.trail, state.earlier
+        return submap
+
+    def state(self) -> SubmapState:
+        return SubmapState(self.id, self.anchor_pose, self.swept.content(), self._earlier, self.trail)
+
+    def motion_to(self, anchor_pose: Pose) -> Pose:
+        return np.asarray(anchor_pose @ np.linalg.inv(self.anchor_pose))
+
+    def move_to(self, anchor_pose: Pose) -> None:
+        if self._earlier is None:
+            self._earlier = SweptLayer(self.swept.content(), self.anchor_pose)
+        elif len((recent := self.swept.content()).blocks):
+            united = VoxelSet(self._earlier.swept)
+            united.add(moved_swept(recent, self.motion_to(self._earlier.anchor_pose), self._voxel))
+            self._earlier = SweptLayer(united.content(), self._earlier.anchor_pose)
+        self.trail = transform(self.motion_to(anchor_pose), self.trail).astype(np.float32)
+        self.anchor_pose, self.swept, self._earlier_in_place = anchor_pose, VoxelSet(), None
+
+    def add_swept_to(self, whole: VoxelSet) -> None:
+        whole.add(self.swept.content())
+        if self._earlier is None:
+            return
+        if self._earlier_in_place is None:
+            motion = self.anchor_pose @ np.linalg.inv(self._earlier.anchor_pose)
+            self._earlier_in_place = moved_swept(self._earlier.swept, motion, self._voxel)
+        whole.add(self._earlier_in_place)
