@@ -31,3 +31,10 @@ class Losses:
 
     def __str__(self) -> str:
         return ", ".join(f"{count} with {cause}" for cause, count in self.counts.most_common())
+
+
+class NotReadyError(Exception):
+    """Something that a frame needs is missing. Unless that is hopeless, it may still come."""
+
+    def __init__(self, cause: str, advice: str, hopeless: bool = False) -> None:
+        self.cause, self.advice, self.hopeless = cause, advice, hopeless

@@ -12,6 +12,8 @@ from freeocc_ros.recordings.pairing import nearest
 MAX_GAP_S = 0.55
 """Poses further apart than this say too little about the motion between them."""
 _SAME_MOMENT_S = 0.02
+_MAX_STILL_GAP_S = 5.0  # between equal samples, as when a fixed joint is published slowly
+LIVE_CAPACITY = 8192
 
 Sample = Sequence[float]
 """x, y, z, qx, qy, qz, qw. Most samples are never looked up, so they are kept as they come."""
@@ -24,7 +26,10 @@ def pose_of(sample: Sample) -> Pose:
 
 
 class PoseTrack:
-    def __init__(self) -> None:
+    """Past its capacity, if it has one, the oldest samples go."""
+
+    def __init__(self, capacity: int | None = None) -> None:
+        self._capacity = capacity
         self.stamps: list[float] = []
         self.samples: list[Sample] = []
 
@@ -34,9 +39,12 @@ class PoseTrack:
         if self.stamps[index : index + 1] != [stamp]:
             self.stamps.insert(index, stamp)
             self.samples.insert(index, sample)
+        if self._capacity and len(self.stamps) > self._capacity:
+            del self.stamps[0], self.samples[0]
 
-    def forget_oldest(self, count: int) -> None:
-        del self.stamps[:count], self.samples[:count]
+    def settled_at(self, stamp: float) -> Pose | None:
+        """Like `at`, but None until the samples have reached this moment, so that later ones cannot change it."""
+        return self.at(stamp) if self.stamps and self.stamps[-1] >= stamp - 1e-6 else None
 
     def at(self, stamp: float) -> Pose | None:
         """The pose at this moment, or None if it is not known."""
@@ -45,7 +53,8 @@ class PoseTrack:
         after = bisect_left(self.stamps, stamp)
         if 0 < after < len(self.stamps) and self.stamps[after] != stamp:
             gap = self.stamps[after] - self.stamps[after - 1]
-            if gap <= MAX_GAP_S:
+            still = self.samples[after] == self.samples[after - 1]
+            if gap <= (_MAX_STILL_GAP_S if still else MAX_GAP_S):
                 fraction = (stamp - self.stamps[after - 1]) / gap
                 first, second = np.array(self.samples[after - 1 : after + 1])
                 with np.errstate(all="ignore"):

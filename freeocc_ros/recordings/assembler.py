@@ -1,0 +1,195 @@
+"""Turns a camera's messages into frames, for bags and for the running robot alike.
+
+Only header stamps decide, and they are the only clock. A frame leaves once no message still to come could change it,
+so the order in which topics arrive makes no difference, as long as none lags by more than the patience.
+"""
+
+import logging
+import math
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from freeocc_ros.core.config.input import InputConfig
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.recordings.calibration import Calibration
+from freeocc_ros.recordings.capture import Capture
+from freeocc_ros.recordings.depth_units import DepthUnit
+from freeocc_ros.recordings.image_messages import RawDecoder, decode_colour, decode_depth, raw_pixels
+from freeocc_ros.recordings.imu_queue import ImuQueue
+from freeocc_ros.recordings.locator import Locator
+from freeocc_ros.recordings.losses import Losses, NotReadyError
+from freeocc_ros.recordings.messages import frame_name, frame_of, stamp_of
+from freeocc_ros.recordings.pairer import Pairer
+from freeocc_ros.recordings.pose_sources import PoseSources
+from freeocc_ros.recordings.rig import Rig
+from freeocc_ros.recordings.tf_tree import TfTree, Transforms
+from freeocc_ros.recordings.topics import Topics, is_aligned
+
+log = logging.getLogger(__name__)
+
+DISCOVERY_S = 2.0
+"""How long the first frame waits to learn whether there is a map frame, odometry or an IMU."""
+_STEP_BACK_S = 0.2
+_STRAGGLER_IMAGES = 10
+
+
+class FrameAssembler:
+    """Not thread-safe, but the captures that it returns may be decoded anywhere."""
+
+    def __init__(
+        self,
+        config: InputConfig,
+        topics: Topics,
+        poses: str = "auto",
+        *,
+        transforms: Transforms | None = None,
+        decoder: RawDecoder = raw_pixels,
+        patience: float = 1.0,
+        discovery: float = DISCOVERY_S,
+    ) -> None:
+        """`poses` is the setting `slam.poses`. `patience` is how long a frame waits for what is late, in seconds."""
+        self.topics = topics
+        self.losses = Losses()
+        self.received: Counter[str] = Counter()  # messages, by topic
+        self.assembled = 0
+        self.clock_steps = 0
+        self.camera_frame = ""  # the optical frame of the frames
+        self.unit = DepthUnit(given=config.depth_unit)
+        self._base_frame = frame_name(config.base_frame)
+        self._decoder, self._patience, self._discovery = decoder, patience, discovery
+        self._calibration = Calibration(config, topics)
+        self._sources = PoseSources(config, transforms or TfTree())
+        self._locator = Locator(self._sources, poses, expect_odometry_topic=bool(topics.odometry))
+        self._imu = ImuQueue(has_gyro="accel" not in topics.imu.lower())
+        self._pairer = Pairer(topics)
+        self._first_stamp = math.inf
+        self._received_by_last_frame: Counter[str] = Counter()
+        self._obstacle = ""
+        self._old_time, self._stragglers_left = math.inf, 0
+
+    def add(self, topic: str, message: Any) -> list[Capture]:
+        """Take a message from any of `topics.types`, and return the frames that it completes."""
+        self.received[topic] += 1
+        topics, done = self.topics, []
+        if topic in (topics.colour, topics.depth):
+            done = self._add_image(topic, message)
+        elif topic in (topics.colour_info, topics.depth_info):
+            self._calibration.add(topic, message)
+        elif topic == topics.tf_static:
+            self._sources.add_transforms(message.transforms, static=True)
+        elif topic == topics.tf:
+            self._sources.add_transforms([t for t in message.transforms if self._is_current(t)], static=False)
+        elif topic == topics.odometry and self._is_current(message):
+            self._sources.add_odometry(message)
+        elif topic == topics.imu and self._is_current(message):
+            self._imu.add(message)
+        return done + self._release(final=False)
+
+    def flush(self) -> list[Capture]:
+        """Stop waiting: at the end of a bag, or when the camera has fallen silent."""
+        return self._release(final=True)
+
+    def base_from_camera(self, stamp: float) -> Pose | None:
+        """Where the camera is on the robot, if TF has the base frame."""
+        return self._sources.between(self._base_frame, self.camera_frame, stamp)
+
+    def explain(self) -> str:
+        """Why no frames are coming, with the counts since the last one and the likely fix."""
+        heard = self.received - self._received_by_last_frame
+        images = [topic for topic in (self.topics.colour, self.topics.depth) if topic]
+        counts = " and ".join(f"{heard[topic]} on {topic}" for topic in images)
+        # A camera that stops leaves a last image or two behind.
+        if silent := [topic for topic in images if heard[topic] <= (2 if self.assembled else 0)]:
+            fix = "Check that the camera is running, or set input.colour_topic and input.depth_topic."
+            if silent == [self.topics.depth] and is_aligned(self.topics.depth):
+                fix = "Start the driver with align_depth.enable:=true, or set input.depth_topic."
+            return f"No images are coming on {' or '.join(silent)} ({counts}). {fix}"
+        return f"Images came ({counts}), but made no frame. {self._obstacle}"
+
+    def _add_image(self, topic: str, image: Any) -> list[Capture]:
+        stamp, done = stamp_of(image), []
+        current = self._is_current(image)
+        self._stragglers_left -= 1
+        if (newest := self._pairer.newest(topic)) - stamp > _STEP_BACK_S:
+            done = self._restart(newest, stamp)
+        elif not current:
+            self.losses.add("a stamp from before the clock stepped back", count=topic == self._pairer.lead_topic)
+            return done
+        if not self._pairer.add(topic, stamp, image) and topic == self._pairer.lead_topic:
+            self._obstacle = f"The stamps on {topic} do not advance. The driver must stamp each image."
+            self.losses.add("a repeated or late stamp", self._obstacle)
+        return done
+
+    def _restart(self, old_stamp: float, new_stamp: float) -> list[Capture]:
+        log.log(
+            logging.DEBUG if self.clock_steps else logging.WARNING,
+            "The clock stepped back by %.1f s, as when a bag loops. Mapping goes on.",
+            old_stamp - new_stamp,
+        )
+        self.clock_steps += 1
+        done = self.flush()
+        self._pairer = Pairer(self.topics)
+        self._sources.clear()
+        self._imu.clear()
+        self._first_stamp = math.inf
+        self._old_time, self._stragglers_left = (old_stamp + new_stamp) / 2, _STRAGGLER_IMAGES
+        return done
+
+    def _is_current(self, message: Any) -> bool:
+        """Just after the clock has stepped back, other topics still deliver the last of the old time."""
+        return self._stragglers_left <= 0 or stamp_of(message) < self._old_time
+
+    def _release(self, final: bool) -> list[Capture]:
+        done, pairer = [], self._pairer
+        while (stamp := pairer.next_stamp()) is not None:
+            self._first_stamp = min(self._first_stamp, stamp)
+            now = math.inf if final or pairer.crowded else pairer.newest(pairer.lead_topic)
+            discovering = now - self._first_stamp < self._discovery and not self.assembled
+            may_wait = discovering or now - stamp < self._patience
+            try:
+                done.append(self._assemble(stamp, may_wait, discovering))
+                self.assembled += 1
+                self._received_by_last_frame = self.received.copy()
+            except NotReadyError as missing:
+                self._obstacle = missing.advice or self._obstacle
+                if may_wait and not missing.hopeless:
+                    break
+                self.losses.add(missing.cause, missing.advice)
+            pairer.advance()
+        pairer.trim()
+        return done
+
+    def _assemble(self, stamp: float, may_wait: bool, discovering: bool) -> Capture:
+        colour, depth = self._pairer.next_pair(may_wait)
+        self.camera_frame = camera = frame_of(colour) or frame_of(depth or colour)
+        rig = self._rig(camera, frame_of(depth or colour), stamp, may_wait)
+        if may_wait and (self._imu.lags(stamp) or (discovering and self.topics.imu and not self._imu.heard)):
+            raise NotReadyError("late IMU samples", "")
+        map_pose, odometry_pose = self._locator.locate(camera, stamp, may_wait, discovering)
+        camera_from_imu = self._sources.between(camera, self._imu.frame, stamp) if self._imu.heard else None
+        if camera_from_imu is None and self._imu.heard and discovering:
+            raise NotReadyError("no transform for the IMU", "")
+        read_colour = partial(decode_colour, colour, self._decoder)
+        read_depth = partial(decode_depth, depth, self._decoder) if depth else None
+        imu = self._imu.take(stamp, camera_from_imu)
+        return Capture(stamp, rig, read_colour, read_depth, self.unit, map_pose, odometry_pose, imu)
+
+    def _rig(self, camera: str, depth_frame: str, stamp: float, may_wait: bool) -> Rig:
+        colour_from_depth = None
+        if depth_frame not in (camera, "") and not is_aligned(self.topics.depth):
+            colour_from_depth = self._sources.between(camera, depth_frame, stamp)
+            if colour_from_depth is None:
+                raise NotReadyError(
+                    "unaligned depth",
+                    f"Depth is in {depth_frame} and colour in {camera}, and TF does not join them. "
+                    "Start the driver with align_depth.enable:=true, or publish and record /tf_static.",
+                )
+            if np.allclose(colour_from_depth, np.eye(4), atol=1e-6):
+                colour_from_depth = None
+        lenses = self._calibration.lenses(aligned=colour_from_depth is None, may_wait=may_wait)
+        if lenses is None:
+            raise NotReadyError("no camera info", self._calibration.why_missing())
+        return Rig(*lenses, colour_from_depth)

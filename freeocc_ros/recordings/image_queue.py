@@ -1,0 +1,34 @@
+"""Image messages that wait for their partner or their pose."""
+
+from bisect import bisect_left
+from typing import Any
+
+_MAX_MESSAGES = 300
+_MAX_BYTES = 300_000_000
+
+
+class ImageQueue:
+    """Sorted by header stamp."""
+
+    def __init__(self) -> None:
+        self.stamps: list[float] = []
+        self.messages: list[Any] = []
+        self._bytes = 0
+
+    @property
+    def crowded(self) -> bool:
+        return len(self.stamps) > _MAX_MESSAGES or self._bytes > _MAX_BYTES
+
+    def add(self, stamp: float, message: Any) -> bool:
+        """False if an image with this stamp is already here."""
+        index = bisect_left(self.stamps, stamp)
+        if self.stamps[index : index + 1] == [stamp]:
+            return False
+        self.stamps.insert(index, stamp)
+        self.messages.insert(index, message)
+        self._bytes += len(message.data)
+        return True
+
+    def drop_oldest(self) -> None:
+        del self.stamps[0]
+        self._bytes -= len(self.messages.pop(0).data)

@@ -1,0 +1,55 @@
+"""Decides which outside poses a run has, and when a frame has waited long enough for them."""
+
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.recordings.losses import NotReadyError
+from freeocc_ros.recordings.pose_sources import PoseSources
+
+_ODOMETRY_SILENT_AFTER_S = 0.6
+
+
+class Locator:
+    """Whether there is a map frame is decided once. One that appears later may well be our own tracker's."""
+
+    def __init__(self, sources: PoseSources, poses: str, expect_odometry_topic: bool) -> None:
+        self._sources, self._poses, self._expect_odometry_topic = sources, poses, expect_odometry_topic
+        self._uses_map: bool | None = None
+        self._odometry_silent = False
+
+    def locate(self, camera: str, stamp: float, may_wait: bool, discovering: bool) -> tuple[Pose | None, Pose | None]:
+        """The camera's pose in the map frame and in the odometry frame. Raises `NotReadyError`."""
+        sources = self._sources
+        if self._uses_map is None:
+            self._uses_map = self._decide(camera, discovering)
+        map_pose = sources.map_pose(camera, stamp, may_wait) if self._uses_map else None
+        if self._uses_map and map_pose is None:
+            raise NotReadyError(
+                "no pose",
+                f"TF has no pose of {camera} in {sources.map_frame} at the images' stamps. "
+                "Check that its publishers are running, on the camera's clock (use_sim_time).",
+            )
+        odometry_pose = sources.odometry_pose(camera, stamp)
+        if odometry_pose is None and may_wait and sources.has_odometry(camera):
+            # A frame is of use without odometry, so a source that has stopped must not delay them all.
+            resumed = sources.odometry_pose(camera, stamp - _ODOMETRY_SILENT_AFTER_S) is not None
+            if resumed or not self._odometry_silent:
+                raise NotReadyError("late odometry", f"The odometry of {camera} lags behind the images.")
+        self._odometry_silent = odometry_pose is None
+        return map_pose, odometry_pose
+
+    def _decide(self, camera: str, discovering: bool) -> bool:
+        sources = self._sources
+        wants_map = self._poses in ("auto", "external")
+        has_map, has_odometry = wants_map and sources.has_map(camera), sources.has_odometry(camera)
+        if wants_map:
+            complete = has_map and (has_odometry or not self._expect_odometry_topic)
+        else:
+            complete = sources.has_odometry_in_tf(camera)
+        if self._poses == "external" and not (has_map or has_odometry):
+            raise NotReadyError(
+                "no pose",
+                f"TF has no path from {camera} to {sources.map_frame} or {sources.odom_frame}. "
+                "Set input.map_frame to the fixed frame, or pass --poses track.",
+            )
+        if discovering and not complete:
+            raise NotReadyError("no pose", "It is not yet known whether TF has a map frame.")
+        return has_map

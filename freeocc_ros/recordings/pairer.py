@@ -1,0 +1,70 @@
+"""Pairs colour and depth messages as they arrive."""
+
+import math
+from typing import Any
+
+from freeocc_ros.recordings.image_queue import ImageQueue
+from freeocc_ros.recordings.losses import NotReadyError
+from freeocc_ros.recordings.pairing import MAX_OFFSET_S, nearest, partner
+from freeocc_ros.recordings.topics import Topics
+
+_SAME_SHOT_S = 0.002  # no camera is fast enough to offer a nearer image
+
+
+class Pairer:
+    """Depth leads: each depth image is one frame, at its stamp. Without depth, colour leads."""
+
+    def __init__(self, topics: Topics) -> None:
+        self.lead_topic = topics.depth or topics.colour
+        self._topics = topics
+        self._lead, self._colour = ImageQueue(), ImageQueue()
+        self._newest: dict[str, float] = {}
+        self._last_done = -math.inf
+
+    @property
+    def crowded(self) -> bool:
+        return self._lead.crowded or self._colour.crowded
+
+    def newest(self, topic: str) -> float:
+        return self._newest.get(topic, -math.inf)
+
+    def add(self, topic: str, stamp: float, image: Any) -> bool:
+        """False if the image repeats a stamp, or comes after its turn."""
+        self._newest[topic] = max(stamp, self.newest(topic))
+        if topic != self.lead_topic:
+            return self._colour.add(stamp, image)
+        return stamp > self._last_done and self._lead.add(stamp, image)
+
+    def next_stamp(self) -> float | None:
+        return self._lead.stamps[0] if self._lead.stamps else None
+
+    def next_pair(self, may_wait: bool) -> tuple[Any, Any | None]:
+        """The next frame's colour and depth. Raises `NotReadyError` while a better match may come, or if none did."""
+        lead, stamp, colours = self._lead.messages[0], self._lead.stamps[0], self._colour.stamps
+        if not self._topics.depth:
+            return lead, None
+        offset = colours[nearest(colours, stamp)] - stamp if colours else math.inf
+        rival_may_come = _SAME_SHOT_S < offset <= MAX_OFFSET_S and len(self._lead.stamps) < 2
+        settled = abs(offset) <= _SAME_SHOT_S or (self.newest(self._topics.colour) >= stamp and not rival_may_come)
+        index = partner(stamp, [self._last_done, *self._lead.stamps[:2]], colours)
+        if index is not None and (settled or not may_wait):
+            return self._colour.messages[index], lead
+        advice = ""
+        if abs(offset) > MAX_OFFSET_S and colours:
+            advice = (
+                f"The stamps of colour and depth are {abs(offset):.2f} s apart, and the limit is {MAX_OFFSET_S} s. "
+                "Give both one clock; for a RealSense, set enable_sync:=true."
+            )
+        raise NotReadyError("no colour image near their stamp", advice, hopeless=settled)
+
+    def advance(self) -> None:
+        self._last_done = self._lead.stamps[0]
+        self._lead.drop_oldest()
+        # The newest stays, as evidence of how far apart the streams are.
+        while len(self._colour.stamps) > 1 and self._colour.stamps[0] < self._last_done - MAX_OFFSET_S:
+            self._colour.drop_oldest()
+
+    def trim(self) -> None:
+        """Bound the colour images that pile up while depth is silent."""
+        while self._colour.crowded:
+            self._colour.drop_oldest()
