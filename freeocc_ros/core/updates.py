@@ -64,6 +64,7 @@ class GaussianUpdate:
     splats: Array  # (counts.sum(),) SPLAT, cell after cell
     swept: SweptBlocks
     trail: Array  # (T, 3) float32, further places where the camera has been
+    position: Array | None = None  # (3,) where it was last
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class VoxelUpdate:
     voxels: Array  # (V,) VOXEL; probability 0 clears one
     swept: SweptBlocks
     trail: Array
+    position: Array | None = None
 
 
 @dataclass(frozen=True)

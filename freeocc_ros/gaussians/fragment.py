@@ -10,7 +10,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import VoxelSet
-from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import GaussianUpdate
 from freeocc_ros.gaussians import carving, fusion
 from freeocc_ros.gaussians.binning import Bins
@@ -29,6 +29,8 @@ class Fragment:
         self._voxel = voxel
         self.table = GaussianTable()
         self.submaps: dict[int, Submap] = {}
+        self._position = state.position if state else None
+        self._position_submap: int | None = None
         if state is not None:
             fusion.insert(self.table, state.gaussians, state.cells, voxel, merge=False)
             self.submaps = {submap.id: Submap.restore(submap, voxel) for submap in state.submaps}
@@ -36,7 +38,7 @@ class Fragment:
 
     def state(self, id: int) -> FragmentState:
         rows, cells = self.table.members()
-        return FragmentState(id, self.table.gaussians.take(rows), cells, [s.state() for s in self.submaps.values()])
+        return FragmentState(id, self.table.gaussians.take(rows), cells, [s.state() for s in self.submaps.values()], self._position)
 
     def fuse(self, submap: Submap, seen: DepthView, bins: Bins, count: int, stamp: float) -> None:
         """Mark what the view hits, then carve what it sees through. `count` tells this view from the others."""
@@ -46,7 +48,8 @@ class Fragment:
         swept = carving.sweep(seen, blocks, clearance, submap.swept)
         submap.swept.add(swept)
         self._swept_rows.update(self._swept.add(swept).tolist())
-        self._extend_trail(submap, seen.view["position"])
+        self._position, self._position_submap = seen.view["position"], submap.id
+        self._extend_trail(submap, self._position)
 
     def release(self, anchor_poses: Mapping[int, Pose]) -> dict[int, tuple[Submap, Array]]:
         """Take submaps out, and return them and their Gaussians moved to new anchor poses."""
@@ -59,6 +62,8 @@ class Fragment:
             submap = self.submaps.pop(id)
             gaussians = self.table.gaussians.take(rows[order[slice(*np.searchsorted(in_order, [id, id + 1]))]])
             move_gaussians(gaussians, submap.motion_to(anchor_pose))
+            if id == self._position_submap and self._position is not None:
+                self._position = transform(submap.motion_to(anchor_pose), self._position)
             submap.move_to(anchor_pose)
             released[id] = submap, gaussians
         staying = ~np.isin(owners, list(anchor_poses))
@@ -78,12 +83,12 @@ class Fragment:
         splats = self.table.take_changes()
         swept = self._swept.content(np.fromiter(self._swept_rows, np.int64))
         trail = np.array(self._new_trail, np.float32).reshape(-1, 3)
-        update = GaussianUpdate(self._voxel, stamp, False, *splats, swept, trail)
+        update = GaussianUpdate(self._voxel, stamp, False, *splats, swept, trail, self._position)
         stale, self._stale, self._swept_rows, self._new_trail = self._stale, False, set(), []
         return self.snapshot(stamp) if stale else update
 
     def snapshot(self, stamp: float) -> GaussianUpdate:
-        return GaussianUpdate(self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail())
+        return GaussianUpdate(self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position)
 
     def _start_afresh(self) -> None:
         self._swept = VoxelSet()

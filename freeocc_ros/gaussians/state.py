@@ -32,6 +32,7 @@ class FragmentState:
     gaussians: Array  # (N,) GAUSSIAN
     cells: Array  # (N, 3) int32, the voxel of each
     submaps: list[SubmapState]
+    position: Array | None  # (3,) of the camera at the last keyframe
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The three-state voxel grid: the view of the map that every output is made from."""
 
+from collections import deque
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import CellIndex, VoxelSet
-from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of
+from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import VOXEL, VoxelUpdate
 
 OCCUPIED_ABOVE = 0.5
@@ -14,6 +16,7 @@ FREE_BELOW = 0.3
 """A swept voxel with a probability between the two is in doubt, and so unknown."""
 
 _FARTHEST_CELL = 2**23 - 1  # the block index wraps around beyond this
+_REMEMBERED_UPDATES = 256
 
 
 class State(IntEnum):
@@ -26,6 +29,7 @@ class State(IntEnum):
 
 class VoxelGrid:
     def __init__(self, voxel: float) -> None:
+        self.revision = 0  # counts changes
         self.clear(voxel)
 
     def clear(self, voxel: float) -> None:
@@ -36,6 +40,10 @@ class VoxelGrid:
         self._voxels = np.zeros(1, VOXEL)
         self._trail = np.zeros((0, 3), np.float32)
         self._trail_length = 0
+        self.position: Array | None = None
+        self.extent = np.array([[_FARTHEST_CELL] * 3, [-_FARTHEST_CELL] * 3])  # lowest voxel, and one past the highest
+        self.revision += 1
+        self._touched: deque[Array] = deque(maxlen=_REMEMBERED_UPDATES)
 
     def apply(self, update: VoxelUpdate) -> None:
         if update.complete or update.voxel != self.voxel:
@@ -44,14 +52,24 @@ class VoxelGrid:
 
     def store(self, rows: Array, update: VoxelUpdate) -> None:
         """`apply`, for a caller that already has the voxels' rows in `cells`."""
-        self.stamp = update.stamp
+        self.stamp, self.position = update.stamp, update.position
         self._voxels = with_room(self._voxels, self.cells.size)
-        _scatter(self._voxels, rows, update.voxels)
+        touched = np.empty((2, 3), np.int64)
+        _scatter(self._voxels, rows, update.voxels, update.swept.blocks, touched, self.extent)
+        self._touched.append(touched)
+        self.revision += 1
         self.swept.add(update.swept)
         if len(update.trail):
             start, self._trail_length = self._trail_length, self._trail_length + len(update.trail)
             self._trail = with_room(self._trail, self._trail_length)
             self._trail[start : self._trail_length] = update.trail
+
+    def changed_since(self, revision: int) -> Array | None:
+        """A box like `extent` around all changes since a revision, or None if anything may have changed."""
+        if self.revision - revision > len(self._touched):
+            return None
+        boxes = np.array([*self._touched, self.extent[::-1]][len(self._touched) - (self.revision - revision) :])
+        return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
 
     @property
     def trail(self) -> Array:
@@ -60,7 +78,7 @@ class VoxelGrid:
 
     def snapshot(self) -> VoxelUpdate:
         return VoxelUpdate(
-            self.voxel, self.stamp, True, self.likelier_than(0.0), self.swept.content(), self.trail.copy()
+            self.voxel, self.stamp, True, self.likelier_than(0.0), self.swept.content(), self.trail.copy(), self.position
         )
 
     def occupied(self) -> Array:
@@ -93,13 +111,69 @@ class VoxelGrid:
         inside = (np.abs(cells) < _FARTHEST_CELL).all(axis=1)
         cells = np.ascontiguousarray(np.where(inside[:, None], cells, _FARTHEST_CELL), np.int32)
         probability, swept = self._voxels["probability"][self.cells.find(cells)], self.swept.holds(cells)
-        states = np.full(len(cells), State.UNKNOWN, np.int8)
-        states[swept & (probability <= FREE_BELOW)] = State.FREE
-        states[probability > OCCUPIED_ABOVE] = State.OCCUPIED
+        states = np.empty(len(cells), np.int8)
+        _classify(probability, swept, states)
         return states, np.where(swept | (probability > FREE_BELOW), probability, np.float32("nan"))
+
+    def read_box(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """For voxels `low` up to `high`, indexed [x, y, z]: the State, and the height of any surface, else NaN."""
+        shape = tuple(np.maximum(high - low, 0))
+        states, heights = np.full(shape, State.UNKNOWN, np.int8), np.full(shape, np.nan, np.float32)
+        tables = self.cells.index.table, self.cells.slots, self._voxels, self.swept.index.table, self.swept.bits
+        _read_box(*tables, low.astype(np.int64), high.astype(np.int64), self.voxel, states, heights)
+        return states, heights
+
+
+@inlined
+def _state(probability: float, swept: Any) -> int:
+    if probability > OCCUPIED_ABOVE:
+        return State.OCCUPIED.value
+    return State.FREE.value if swept and probability <= FREE_BELOW else State.UNKNOWN.value
 
 
 @compiled_in_place
-def _scatter(table: Array, rows: Array, records: Array) -> None:
+def _classify(probability: Array, swept: Array, states: Array) -> None:
+    for i in range(len(states)):
+        states[i] = _state(probability[i], swept[i])
+
+
+@compiled_in_place
+def _scatter(table: Array, rows: Array, records: Array, swept: Array, touched: Array, extent: Array) -> None:
+    """Store the records, put a box around them and the swept blocks, and widen the extent by it."""
     for i in range(len(rows)):
         table[rows[i]] = records[i]
+    for axis in range(3):
+        low, high = _FARTHEST_CELL, -_FARTHEST_CELL
+        for i in range(len(rows)):
+            low, high = min(low, records[i]["cell"][axis]), max(high, records[i]["cell"][axis] + 1)
+        for i in range(len(swept)):
+            low, high = min(low, swept[i, axis] * SIDE), max(high, (swept[i, axis] + 1) * SIDE)
+        touched[0, axis], touched[1, axis] = low, high
+        extent[0, axis], extent[1, axis] = min(extent[0, axis], low), max(extent[1, axis], high)
+
+
+@compiled_in_place
+def _read_box(
+    index: Array,
+    slots: Array,
+    voxels: Array,
+    swept_index: Array,
+    swept: Array,
+    low: Array,
+    high: Array,
+    voxel: float,
+    states: Array,
+    heights: Array,
+) -> None:
+    for x in range(low[0], high[0]):
+        for y in range(low[1], high[1]):
+            for k in range(low[2] >> 3, (high[2] + 7) >> 3):
+                block, word = find_block(index, x >> 3, y >> 3, k), swept[find_block(swept_index, x >> 3, y >> 3, k), x & 7]
+                if block == 0 and word == 0:
+                    continue
+                for z in range(max(k * SIDE, low[2]), min((k + 1) * SIDE, high[2])):
+                    place, at = place_of(x, y, z), (x - low[0], y - low[1], z - low[2])
+                    held = voxels[slots[block, place]]
+                    states[at] = _state(held["probability"], word & bit_of(place))
+                    if held["probability"] > FREE_BELOW:
+                        heights[at] = min(max(held["point"][2], z * voxel), (z + 1) * voxel)

@@ -31,7 +31,7 @@ class OccupancyStage:
         probability, strongest = self._project(candidates.starts, candidates.values)
         voxels = np.zeros(len(probability), VOXEL)
         _describe(voxels, candidates.cells, probability, strongest, candidates.splats, self._mirror.pool)
-        changes = VoxelUpdate(update.voxel, update.stamp, update.complete, voxels, update.swept, update.trail)
+        changes = VoxelUpdate(update.voxel, update.stamp, update.complete, voxels, update.swept, update.trail, update.position)
         self.grid.store(candidates.rows, changes)
         return changes
 

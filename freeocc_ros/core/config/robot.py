@@ -12,3 +12,5 @@ class RobotConfig(Group):
     """Top of the band above the floor in which anything is an obstacle, in metres."""
     step: float = Field(0.08, gt=0.0, le=1.0)
     """The largest rise or drop from the floor that is no obstacle, in metres."""
+    camera_height: float = Field(0.0, ge=0.0, le=10.0)
+    """Height of the camera above the floor, in metres. 0 means that the floor is looked for in the map."""

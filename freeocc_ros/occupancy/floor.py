@@ -1,0 +1,71 @@
+"""Finds the height of the floor on which the robot stands."""
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.occupancy.grid import State, VoxelGrid
+
+_WINDOW_M = 4.0
+_WINDOW_VOXELS = 100
+"""The search reaches this far around the camera, by whichever is less."""
+_CAMERA_HEIGHTS_M = (0.08, 2.2)
+_LEVEL_M = 0.04
+"""Half the thickness of one level."""
+_SMALLEST_FLOOR_M2 = 0.25
+_SMALLEST_SHARE = 0.15
+"""Of the largest level's area."""
+_HOLLOW_SHARE = 0.1
+"""A level with free space under more of it than this is a table."""
+_FEWEST_STANDS = 3
+
+
+def find_floor(grid: VoxelGrid, robot: RobotConfig) -> float | None:
+    """The level that the camera has been carried over, or else the lowest broad one. None if there is no such level."""
+    if grid.position is None:
+        return None
+    if robot.camera_height:
+        return float(grid.position[2] - robot.camera_height)
+    reach = min(_WINDOW_M, _WINDOW_VOXELS * grid.voxel)
+    low = np.floor((grid.position - (reach, reach, _CAMERA_HEIGHTS_M[1])) / grid.voxel).astype(int)
+    high = np.floor((grid.position + np.array([reach, reach, 0.0])) / grid.voxel).astype(int) + 1
+    states, heights = grid.read_box(low, high)
+    occupied, free = states == State.OCCUPIED, states == State.FREE
+
+    # A surface faces up if free space begins within three voxels above it: carving leaves a margin.
+    open_above = np.zeros_like(free)
+    for gap in (1, 2, 3):
+        open_above[..., :-gap] |= free[..., gap:]
+    open_above[..., :-1] &= ~occupied[..., 1:]
+    x, y, z = np.nonzero(occupied & open_above)
+    tops, hollow = heights[x, y, z], free.any(axis=2)[x, y] & (free.argmax(axis=2)[x, y] < z)
+
+    stood = np.zeros(states.shape[:2], bool)
+    trail = np.floor(grid.trail[np.abs(grid.trail[:, 2] - grid.position[2]) < 0.5] / grid.voxel).astype(int) - low
+    trail = trail[((trail[:, :2] >= 0) & (trail[:, :2] < stood.shape)).all(axis=1)]
+    stood[trail[:, 0], trail[:, 1]] = True
+
+    levels = [
+        (float(np.median(tops[members])), int(stood[x[members], y[members]].sum()))
+        for members in _levels(tops, grid.voxel)
+        if hollow[members].mean() < _HOLLOW_SHARE
+    ]
+    levels = sorted(level for level in levels if level[0] < grid.position[2] - _CAMERA_HEIGHTS_M[0])
+    stands = max((count for _, count in levels), default=0)
+    return next((height for height, count in levels if stands < _FEWEST_STANDS or 3 * count >= stands), None)
+
+
+def _levels(tops: Array, voxel: float) -> list[Array]:
+    """Groups of surfaces at one height that are broad enough for a floor, as indices into `tops`."""
+    levels: list[Array] = []
+    left = np.argsort(tops)
+    while len(left):
+        heights = tops[left]
+        ends = np.searchsorted(heights, heights + 2 * _LEVEL_M)
+        start = int(np.argmax(ends - np.arange(len(left))))
+        size = ends[start] - start
+        if size * voxel**2 < _SMALLEST_FLOOR_M2 or (levels and size < _SMALLEST_SHARE * len(levels[0])):
+            break
+        levels.append(left[start : ends[start]])
+        left = left[np.abs(heights - np.median(tops[levels[-1]])) > 2 * _LEVEL_M]
+    return levels
