@@ -44,6 +44,7 @@ class GaussianStage:
         self.tracking = state.tracking if state else TrackingState()
         self._patches = PatchTable(self.voxel, state.patches if state else None)
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
+        self._fragments[MAIN] = Fragment(self.voxel)
         self._fragments.update({part.id: Fragment(self.voxel, part) for part in (state.fragments if state else [])})
 
     def __len__(self) -> int:

@@ -1,0 +1,3 @@
+from freeocc_ros.cli.app import main
+
+main()

@@ -1,0 +1,40 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from freeocc_ros.cli import live, mapping, reading
+from freeocc_ros.core.errors import UserError
+
+app = typer.Typer(
+    help="Map a building as occupied, free or unknown space with an RGB-D camera, and ask it where things are.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("map")(mapping.map_recording)
+for command in (reading.query, reading.export, reading.info, reading.view, live.up, live.play, live.ask):
+    app.command()(command)
+
+
+class _CurrentStderr(logging.Handler):
+    """A progress bar swaps `sys.stderr`, so that messages appear above it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("freeocc_ros")
+    log.setLevel(logging.INFO)
+    log.addHandler(_CurrentStderr())
+    log.propagate = False
+    try:
+        app(prog_name="freeocc")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,124 @@
+"""The five stages in one process."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.frames import Frame, Trajectory
+from freeocc_ros.gaussians.stage import GaussianStage
+from freeocc_ros.gaussians.state import MapState, TrackingState
+from freeocc_ros.occupancy.grid import VoxelGrid
+from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.slam.stage import SlamResult, SlamStage
+
+if TYPE_CHECKING:
+    from freeocc_ros.semantics.stage import SemanticStage
+
+
+@dataclass
+class Tally:
+    frames: int = 0
+    fused: int = 0
+    tagged: set[int] = field(default_factory=set)  # ids of the keyframes that went through the image encoder
+    seconds: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("read", "track", "fuse", "project", "semantics"), 0.0)
+    )
+
+
+class Pipeline:
+    """Maps frames, starting from nothing or from a saved map. The same frames always give the same map."""
+
+    def __init__(self, config: Config, resume: MapState | None = None) -> None:
+        self.tally = Tally()
+        self.gaussians = GaussianStage(config, resume)
+        self.slam = SlamStage(config, self.gaussians.next_keyframe_id)
+        self._earlier = self.gaussians.tracking.trajectory
+        self._occupancy = OccupancyStage(config)
+        self._semantics: SemanticStage | None = None
+        if config.semantics.enabled:
+            with self._timed("semantics"):
+                self._semantics = _load_semantics(config)
+
+    @property
+    def grid(self) -> VoxelGrid:
+        return self._occupancy.grid
+
+    def run(self, frames: Iterable[Frame]) -> None:
+        """`process` every frame. Call `finish` afterwards."""
+        stream = iter(frames)
+        while True:
+            with self._timed("read"):
+                frame = next(stream, None)
+            if frame is None:
+                return
+            self.process(frame)
+
+    def process(self, frame: Frame) -> None:
+        self.tally.frames += 1
+        with self._timed("track"):
+            result = self.slam.process(frame)
+        self._follow(result)
+        while self._semantics and self._semantics.crowded and self._tag_next():
+            pass
+
+    def finish(self) -> MapState:
+        """Close the last loops, tag the views that are still worth it, and return the map."""
+        with self._timed("track"):
+            result = self.slam.finish()
+        self._follow(result)
+        while self._tag_next():
+            pass
+        self._project()
+        trajectory = self.slam.trajectory()
+        stamps = np.concatenate([self._earlier.stamps, trajectory.stamps])
+        self.gaussians.tracking = TrackingState(
+            Trajectory(stamps, np.concatenate([self._earlier.poses, trajectory.poses]))
+        )
+        return self.gaussians.state()
+
+    def _follow(self, result: SlamResult) -> None:
+        with self._timed("fuse"):
+            if result.correction:
+                self.gaussians.correct(result.correction)
+            for keyframe in result.keyframes:
+                self.gaussians.fuse(keyframe)
+                self.tally.fused += keyframe.depth is not None
+        if result.correction or result.keyframes:
+            self._project()
+        if self._semantics:
+            with self._timed("semantics"):
+                for keyframe in result.keyframes:
+                    self._semantics.offer(keyframe)
+
+    def _project(self) -> None:
+        with self._timed("project"):
+            self._occupancy.apply(self.gaussians.changes())
+
+    def _tag_next(self) -> bool:
+        if self._semantics is None:
+            return False
+        with self._timed("semantics"):
+            view = self._semantics.encode_next()
+            if view is not None:
+                self.gaussians.tag(view)
+                self.tally.tagged.add(view.keyframe)
+        return view is not None
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.tally.seconds[stage] += time.perf_counter() - start
+
+
+def _load_semantics(config: Config) -> "SemanticStage":
+    from freeocc_ros.semantics.stage import SemanticStage
+
+    stage = SemanticStage(config)
+    stage.load()
+    return stage

@@ -1,0 +1,48 @@
+"""A map file, opened for reading."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config import Config
+from freeocc_ros.gaussians.stage import MAIN, GaussianStage
+from freeocc_ros.gaussians.state import MapState
+from freeocc_ros.occupancy.grid import VoxelGrid
+from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.storage.map_file import load_map
+
+if TYPE_CHECKING:
+    from freeocc_ros.query.stage import QueryStage
+
+
+class SavedMap:
+    """Each view of the map is built when it is first used."""
+
+    def __init__(self, state: MapState, config: Config | None = None) -> None:
+        self.state = state
+        self.config = config or Config()
+
+    @classmethod
+    def open(cls, path: Path | str, config: Config | None = None) -> "SavedMap":
+        return cls(load_map(Path(path)), config)
+
+    @property
+    def gaussians(self) -> Array:
+        return next(fragment.gaussians for fragment in self.state.fragments if fragment.id == MAIN)
+
+    @cached_property
+    def grid(self) -> VoxelGrid:
+        occupancy = OccupancyStage(self.config)
+        occupancy.apply(GaussianStage(self.config, self.state).snapshot())
+        return occupancy.grid
+
+    @cached_property
+    def query(self) -> "QueryStage":
+        """Its `grid.occupied()` is in the same order as that of `grid`."""
+        from freeocc_ros.query.stage import QueryStage
+
+        stage = QueryStage(self.config)
+        stage.apply_voxels(self.grid.snapshot())
+        stage.apply_patches(self.state.patches)
+        return stage
