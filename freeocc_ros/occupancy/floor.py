@@ -1,4 +1,4 @@
-"""Finds the height of the floor on which the robot stands."""
+"""Finds the floor on which the robot stands."""
 
 import numpy as np
 
@@ -20,12 +20,12 @@ _HOLLOW_SHARE = 0.1
 _FEWEST_STANDS = 3
 
 
-def find_floor(grid: VoxelGrid, robot: RobotConfig) -> float | None:
-    """The level that the camera has been carried over, or else the lowest broad one. None if there is no such level."""
+def find_floor(grid: VoxelGrid, robot: RobotConfig) -> Array | None:
+    """A point near the camera on the level that it has been carried over, or else on the lowest broad one."""
     if grid.position is None:
         return None
     if robot.camera_height:
-        return float(grid.position[2] - robot.camera_height)
+        return np.asarray(grid.position - (0.0, 0.0, robot.camera_height))
     reach = min(_WINDOW_M, _WINDOW_VOXELS * grid.voxel)
     low = np.floor((grid.position - (reach, reach, _CAMERA_HEIGHTS_M[1])) / grid.voxel).astype(int)
     high = np.floor((grid.position + np.array([reach, reach, 0.0])) / grid.voxel).astype(int) + 1
@@ -46,13 +46,18 @@ def find_floor(grid: VoxelGrid, robot: RobotConfig) -> float | None:
     stood[trail[:, 0], trail[:, 1]] = True
 
     levels = [
-        (float(np.median(tops[members])), int(stood[x[members], y[members]].sum()))
-        for members in _levels(tops, grid.voxel)
-        if hollow[members].mean() < _HOLLOW_SHARE
+        members
+        for members in sorted(_levels(tops, grid.voxel), key=lambda members: tops[members[0]])
+        if hollow[members].mean() < _HOLLOW_SHARE and np.median(tops[members]) < grid.position[2] - _CAMERA_HEIGHTS_M[0]
     ]
-    levels = sorted(level for level in levels if level[0] < grid.position[2] - _CAMERA_HEIGHTS_M[0])
-    stands = max((count for _, count in levels), default=0)
-    return next((height for height, count in levels if stands < _FEWEST_STANDS or 3 * count >= stands), None)
+    stands = [stood[x[members], y[members]].sum() for members in levels]
+    for members, count in zip(levels, stands, strict=True):
+        if max(stands) < _FEWEST_STANDS or 3 * count >= max(stands):
+            # The middle half of the level, since its fringes may be the feet of other things.
+            typical = members[len(members) // 4 : len(members) - len(members) // 4]
+            points = np.column_stack([grid.centres(np.column_stack([x[typical], y[typical]]) + low[:2]), tops[typical]])
+            return np.asarray(points[np.argmin(np.linalg.norm(points - grid.position, axis=1))])
+    return None
 
 
 def _levels(tops: Array, voxel: float) -> list[Array]:

@@ -19,6 +19,9 @@ _FARTHEST_CELL = 2**23 - 1  # the block index wraps around beyond this
 _REMEMBERED_UPDATES = 256
 
 
+Tables = tuple[Array, Array, Array, Array, Array, float]
+
+
 class State(IntEnum):
     """The values of a ROS OccupancyGrid."""
 
@@ -33,7 +36,7 @@ class VoxelGrid:
         self.clear(voxel)
 
     def clear(self, voxel: float) -> None:
-        self.voxel = voxel
+        self.voxel = float(voxel)
         self.stamp = 0.0
         self.cells = CellIndex()
         self.swept = VoxelSet()
@@ -76,9 +79,27 @@ class VoxelGrid:
         """(T, 3) places where the camera has been."""
         return self._trail[: self._trail_length]
 
+    @property
+    def tables(self) -> Tables:
+        """What compiled code needs for `read_column`."""
+        return (
+            self.cells.index.table,
+            self.cells.slots,
+            self._voxels,
+            self.swept.index.table,
+            self.swept.bits,
+            self.voxel,
+        )
+
     def snapshot(self) -> VoxelUpdate:
         return VoxelUpdate(
-            self.voxel, self.stamp, True, self.likelier_than(0.0), self.swept.content(), self.trail.copy(), self.position
+            self.voxel,
+            self.stamp,
+            True,
+            self.likelier_than(0.0),
+            self.swept.content(),
+            self.trail.copy(),
+            self.position,
         )
 
     def occupied(self) -> Array:
@@ -119,8 +140,7 @@ class VoxelGrid:
         """For voxels `low` up to `high`, indexed [x, y, z]: the State, and the height of any surface, else NaN."""
         shape = tuple(np.maximum(high - low, 0))
         states, heights = np.full(shape, State.UNKNOWN, np.int8), np.full(shape, np.nan, np.float32)
-        tables = self.cells.index.table, self.cells.slots, self._voxels, self.swept.index.table, self.swept.bits
-        _read_box(*tables, low.astype(np.int64), high.astype(np.int64), self.voxel, states, heights)
+        _read_box(self.tables, low.astype(np.int64), high.astype(np.int64), states, heights)
         return states, heights
 
 
@@ -152,28 +172,23 @@ def _scatter(table: Array, rows: Array, records: Array, swept: Array, touched: A
         extent[0, axis], extent[1, axis] = min(extent[0, axis], low), max(extent[1, axis], high)
 
 
+@inlined
+def read_column(tables: Tables, x: int, y: int, bottom: int, states: Array, heights: Array) -> None:
+    """Fill in the State, and the height of any surface or else NaN, of voxels from `bottom` up."""
+    index, slots, voxels, swept_index, swept, voxel = tables
+    top = bottom + len(states)
+    for k in range(bottom >> 3, (top + 7) >> 3):
+        block, word = find_block(index, x >> 3, y >> 3, k), swept[find_block(swept_index, x >> 3, y >> 3, k), x & 7]
+        for z in range(max(k * SIDE, bottom), min((k + 1) * SIDE, top)):
+            place = place_of(x, y, z)
+            held = voxels[slots[block, place]]
+            states[z - bottom], heights[z - bottom] = _state(held["probability"], word & bit_of(place)), np.nan
+            if held["probability"] > FREE_BELOW:
+                heights[z - bottom] = min(max(held["point"][2], z * voxel), (z + 1) * voxel)
+
+
 @compiled_in_place
-def _read_box(
-    index: Array,
-    slots: Array,
-    voxels: Array,
-    swept_index: Array,
-    swept: Array,
-    low: Array,
-    high: Array,
-    voxel: float,
-    states: Array,
-    heights: Array,
-) -> None:
+def _read_box(tables: Tables, low: Array, high: Array, states: Array, heights: Array) -> None:
     for x in range(low[0], high[0]):
         for y in range(low[1], high[1]):
-            for k in range(low[2] >> 3, (high[2] + 7) >> 3):
-                block, word = find_block(index, x >> 3, y >> 3, k), swept[find_block(swept_index, x >> 3, y >> 3, k), x & 7]
-                if block == 0 and word == 0:
-                    continue
-                for z in range(max(k * SIDE, low[2]), min((k + 1) * SIDE, high[2])):
-                    place, at = place_of(x, y, z), (x - low[0], y - low[1], z - low[2])
-                    held = voxels[slots[block, place]]
-                    states[at] = _state(held["probability"], word & bit_of(place))
-                    if held["probability"] > FREE_BELOW:
-                        heights[at] = min(max(held["point"][2], z * voxel), (z + 1) * voxel)
+            read_column(tables, x, y, low[2], states[x - low[0], y - low[1]], heights[x - low[0], y - low[1]])

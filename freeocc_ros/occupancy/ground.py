@@ -8,17 +8,14 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.occupancy.columns import TILE, classify_columns, follow_floor
 from freeocc_ros.occupancy.floor import find_floor
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 
 MAX_CELLS = 2**28
 
-_TILE = 128
 _GROWTH = 32
 """The grid's edges lie on multiples of this many cells, since each change of size makes Nav2 rebuild its costmap."""
-_FLOOR_TOLERANCE_M = 0.02
-_SHALLOW_DROP_M = 0.25
-"""A surface up to this far below the floor is a drop. A deeper one may be the storey below, and rays must show it."""
 _STOOD_RADIUS_M = 0.1
 """Less than the robot's radius, because the camera may sit at its very front."""
 _UNSEEN_FLOOR_BAND_M = 0.3
@@ -30,7 +27,7 @@ class GroundMap:
     cells: Array  # (rows, columns) int8 of State; rows run along y
     origin: tuple[float, float]  # the corner of cell (0, 0)
     resolution: float
-    floor: float | None  # its height
+    floor: float | None  # its height near the camera
 
     def pixels(self, points: Array) -> Array:
         """(..., 2) column and row of (..., 2 or more) points."""
@@ -43,9 +40,10 @@ class GroundMapper:
     def __init__(self, grid: VoxelGrid, robot: RobotConfig) -> None:
         self._grid, self._robot = grid, robot
         self._revision = -1
-        self._level: float | None = None  # of the floor or, until there is one, of the camera
+        self._seed: Array | None = None  # a point of the floor
         self._box = np.zeros((2, 2), int)
         self._seen = np.zeros((0, 0), np.int8)  # [x, y]
+        self._floor = np.zeros((0, 0), np.float32)  # its height in each tile of cells
         self._current = GroundMap(np.full((1, 1), State.UNKNOWN, np.int8), (0.0, 0.0), grid.voxel, None)
 
     def current(self) -> GroundMap:
@@ -55,20 +53,21 @@ class GroundMapper:
             return self._current
         changed, self._revision = grid.changed_since(self._revision), grid.revision
         if grid.position is None or (grid.extent[0] >= grid.extent[1]).any():
-            self._level = None
+            self._seed = None
             self._current = GroundMap(np.full((1, 1), State.UNKNOWN, np.int8), (0.0, 0.0), grid.voxel, None)
             return self._current
 
-        floor = find_floor(grid, self._robot)
-        if floor is None and changed is not None:
-            floor = self._current.floor
-        level = float(grid.position[2]) if floor is None else floor
-        if changed is None or self._level is None or abs(level - self._level) > _FLOOR_TOLERANCE_M:
-            self._level, self._box, self._seen, changed = level, np.zeros((2, 2), int), self._seen[:0, :0], grid.extent
-        floor = None if floor is None else self._level
         self._grow()
-        self._read(changed[:, :2], self._level, floor is not None)
+        seed = find_floor(grid, self._robot)
+        if seed is None and changed is not None:
+            seed = self._seed
+        if changed is None or seed is None or not self._continues(seed):
+            changed = grid.extent
+            self._seen[:], self._floor[:] = State.UNKNOWN, np.nan
+        self._seed = seed
+        self._read(changed[:, :2], grid.position)
 
+        floor = None if seed is None else float(seed[2])
         origin = float(self._box[0, 0] * grid.voxel), float(self._box[0, 1] * grid.voxel)
         self._current = GroundMap(cv2.transpose(self._seen), origin, grid.voxel, floor)
         self._free_where_stood()
@@ -81,27 +80,43 @@ class GroundMapper:
             return
         if (size := box[1] - box[0]).prod() > MAX_CELLS:
             self._revision = -1
-            raise UserError(f"The 2D grid would be {size[0]} by {size[1]} cells, and {MAX_CELLS} is the most. Use larger voxels.")
-        seen = np.full(size, State.UNKNOWN, np.int8)
-        x, y = self._box[0] - box[0]
-        if self._seen.size:
-            seen[x : x + self._seen.shape[0], y : y + self._seen.shape[1]] = self._seen
-        self._box, self._seen = box, seen
+            raise UserError(
+                f"The 2D grid would be {size[0]} by {size[1]} cells, and {MAX_CELLS} is the most. Use larger voxels."
+            )
+        seen, floor = np.full(size, State.UNKNOWN, np.int8), np.full(size // TILE, np.nan, np.float32)
+        if (self._box[0] >= box[0]).all() and (self._box[1] <= box[1]).all():
+            (x, y), (end_x, end_y) = self._box - box[0]
+            seen[x:end_x, y:end_y] = self._seen
+            floor[x // TILE : end_x // TILE, y // TILE : end_y // TILE] = self._floor
+        self._box, self._seen, self._floor = box, seen, floor
 
-    def _read(self, box: Array, level: float, has_floor: bool) -> None:
-        band = (-_SHALLOW_DROP_M - self._robot.step, self._robot.height) if has_floor else (-_UNSEEN_FLOOR_BAND_M, _UNSEEN_FLOOR_BAND_M)
-        bottom, top = np.floor((level + np.array(band)) / self._grid.voxel).astype(int)
-        for x in range(box[0, 0], box[1, 0], _TILE):
-            for y in range(box[0, 1], box[1, 1], _TILE):
-                end_x, end_y = np.minimum((x + _TILE, y + _TILE), box[1])
-                states, heights = self._grid.read_box(np.array([x, y, bottom]), np.array([end_x, end_y, top + 1]))
-                if has_floor:
-                    centres = (np.arange(bottom, top + 1) + 0.5) * self._grid.voxel
-                    cells = _classify(states, heights - np.float32(level), centres - level, self._robot)
-                else:
-                    cells = np.where((states == State.OCCUPIED).any(axis=2), State.OCCUPIED, State.UNKNOWN)
-                left, back = (x, y) - self._box[0]
-                self._seen[left : left + cells.shape[0], back : back + cells.shape[1]] = cells
+    def _tile_of(self, point: Array) -> Array:
+        tile = (np.floor(point[:2] / self._grid.voxel).astype(int) - self._box[0]) // TILE
+        return np.asarray(np.clip(tile, 0, np.array(self._floor.shape) - 1))
+
+    def _continues(self, seed: Array) -> bool:
+        """Whether a point lies on the floor that has been followed so far, and not on another level."""
+        return self._seed is not None and bool(
+            abs(self._floor[tuple(self._tile_of(seed))] - seed[2]) < self._robot.step
+        )
+
+    def _read(self, box: Array, camera: Array) -> None:
+        tables, robot, corner = self._grid.tables, self._robot, self._box[0]
+        if (box[0] >= box[1]).any():
+            return
+        low, high = (box[0] - corner) // TILE, -((corner - box[1]) // TILE)
+        if self._seed is not None:
+            start = self._tile_of(self._seed)
+            low, high = np.minimum(low, start), np.maximum(high, start + 1)
+        floor = np.full(high - low, camera[2] - _UNSEEN_FLOOR_BAND_M, np.float32)
+        cells, first = np.empty((high - low) * TILE, np.int8), corner + low * TILE
+        if self._seed is None:
+            classify_columns(tables, first, floor, 0.0, 2 * _UNSEEN_FLOOR_BAND_M, False, cells)
+        else:
+            follow_floor(tables, first, start - low, float(self._seed[2]), floor)
+            classify_columns(tables, first, floor, robot.step, robot.height, True, cells)
+        self._floor[low[0] : high[0], low[1] : high[1]] = floor
+        self._seen[low[0] * TILE : high[0] * TILE, low[1] * TILE : high[1] * TILE] = cells
 
     def _free_where_stood(self) -> None:
         ground, grid = self._current, self._grid
@@ -117,15 +132,3 @@ class GroundMapper:
 
 def ground_map(grid: VoxelGrid, robot: RobotConfig) -> GroundMap:
     return GroundMapper(grid, robot).current()
-
-
-def _classify(states: Array, heights: Array, centres: Array, robot: RobotConfig) -> Array:
-    """Columns of voxels to cells. `heights` of surfaces and `centres` of layers are relative to the floor."""
-    occupied = states == State.OCCUPIED
-    in_band = (heights > robot.step) & (heights <= robot.height)
-    floor = (occupied & (np.abs(heights) <= robot.step)).any(axis=2)
-    drop = ((occupied & (heights < -robot.step)) | ((states == State.FREE) & (centres < -robot.step))).any(axis=2)
-    cells = np.full(states.shape[:2], State.UNKNOWN, np.int8)
-    cells[floor & ~in_band.any(axis=2)] = State.FREE
-    cells[(occupied & in_band).any(axis=2) | (drop & ~floor)] = State.OCCUPIED
-    return cells

@@ -31,7 +31,9 @@ class OccupancyStage:
         probability, strongest = self._project(candidates.starts, candidates.values)
         voxels = np.zeros(len(probability), VOXEL)
         _describe(voxels, candidates.cells, probability, strongest, candidates.splats, self._mirror.pool)
-        changes = VoxelUpdate(update.voxel, update.stamp, update.complete, voxels, update.swept, update.trail, update.position)
+        changes = VoxelUpdate(
+            update.voxel, update.stamp, update.complete, voxels, update.swept, update.trail, update.position
+        )
         self.grid.store(candidates.rows, changes)
         return changes
 
@@ -40,14 +42,15 @@ class OccupancyStage:
 
 
 def choose_launcher(device: str) -> Launcher:
-    if device != "cpu" and find_spec("cupy"):
+    """`auto` keeps to the CPU, which projects a frame in about a millisecond and needs no CUDA context."""
+    if device != "cuda":
+        return cpu.project
+    if find_spec("cupy"):
         from freeocc_ros.occupancy import cuda
 
         if cuda.is_available():
             return cuda.project
-    if device == "cuda":
-        raise UserError("The device 'cuda' needs an NVIDIA GPU and CuPy. Install the `cuda` extra, or use 'cpu'.")
-    return cpu.project
+    raise UserError("The device 'cuda' needs an NVIDIA GPU and CuPy. Install the `cuda` extra, or use 'cpu'.")
 
 
 @compiled_in_place
