@@ -57,7 +57,8 @@ class FrameAssembler:
         self.assembled = 0
         self.clock_steps = 0
         self.camera_frame = ""  # the optical frame of the frames
-        self.unit = DepthUnit(given=config.depth_unit)
+        self.obstacle = ""  # what last held a frame up, and the likely fix
+        self._unit = DepthUnit(given=config.depth_unit)
         self._base_frame = frame_name(config.base_frame)
         self._decoder, self._patience, self._discovery = decoder, patience, discovery
         self._calibration = Calibration(config, topics)
@@ -67,7 +68,6 @@ class FrameAssembler:
         self._pairer = Pairer(topics)
         self._first_stamp = math.inf
         self._received_by_last_frame: Counter[str] = Counter()
-        self._obstacle = ""
         self._old_time, self._stragglers_left = math.inf, 0
 
     def add(self, topic: str, message: Any) -> list[Capture]:
@@ -107,7 +107,7 @@ class FrameAssembler:
             if silent == [self.topics.depth] and is_aligned(self.topics.depth):
                 fix = "Start the driver with align_depth.enable:=true, or set input.depth_topic."
             return f"No images are coming on {' or '.join(silent)} ({counts}). {fix}"
-        return f"Images came ({counts}), but made no frame. {self._obstacle}"
+        return f"Images came ({counts}), but made no frame. {self.obstacle}"
 
     def _add_image(self, topic: str, image: Any) -> list[Capture]:
         stamp, done = stamp_of(image), []
@@ -119,8 +119,8 @@ class FrameAssembler:
             self.losses.add("a stamp from before the clock stepped back", count=topic == self._pairer.lead_topic)
             return done
         if not self._pairer.add(topic, stamp, image) and topic == self._pairer.lead_topic:
-            self._obstacle = f"The stamps on {topic} do not advance. The driver must stamp each image."
-            self.losses.add("a repeated or late stamp", self._obstacle)
+            self.obstacle = f"The stamps on {topic} do not advance. The driver must stamp each image."
+            self.losses.add("a repeated or late stamp", self.obstacle)
         return done
 
     def _restart(self, old_stamp: float, new_stamp: float) -> list[Capture]:
@@ -154,7 +154,7 @@ class FrameAssembler:
                 self.assembled += 1
                 self._received_by_last_frame = self.received.copy()
             except NotReadyError as missing:
-                self._obstacle = missing.advice or self._obstacle
+                self.obstacle = missing.advice or self.obstacle
                 if may_wait and not missing.hopeless:
                     break
                 self.losses.add(missing.cause, missing.advice)
@@ -175,7 +175,7 @@ class FrameAssembler:
         read_colour = partial(decode_colour, colour, self._decoder)
         read_depth = partial(decode_depth, depth, self._decoder) if depth else None
         imu = self._imu.take(stamp, camera_from_imu)
-        return Capture(stamp, rig, read_colour, read_depth, self.unit, map_pose, odometry_pose, imu)
+        return Capture(stamp, rig, read_colour, read_depth, self._unit, map_pose, odometry_pose, imu)
 
     def _rig(self, camera: str, depth_frame: str, stamp: float, may_wait: bool) -> Rig:
         colour_from_depth = None

@@ -15,4 +15,6 @@ def open_recording(path: Path | str, config: InputConfig, poses: str = "auto") -
         raise UserError(f"{path} does not exist. Give a bag, or a TUM, Replica or ScanNet folder.")
     if layout := folder_layout(path):
         return layout(path, config, with_poses=poses in ("auto", "external"))
-    raise UserError(f"{path} is not a TUM, Replica or ScanNet folder.")
+    from freeocc_ros.recordings.bag_recording import BagRecording  # rosbags is slow to import
+
+    return BagRecording(path, config, poses)

@@ -1,9 +1,9 @@
 """Picks one camera's topics, by their names and types, from a bag's or from those that are being published."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
@@ -209,4 +209,5 @@ def _words(topic: str) -> set[str]:
 
 def _shared_depth(first: str, second: str) -> int:
     """How many leading namespaces two names have in common."""
-    return os.path.commonprefix([_absolute(first), _absolute(second)]).count("/")
+    pairs = zip(_absolute(first).split("/")[1:-1], _absolute(second).split("/")[1:-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -1,0 +1,75 @@
+"""The frames of a bag."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from freeocc_ros.core.config.input import InputConfig
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.recordings import viewer_bags
+from freeocc_ros.recordings.assembler import DISCOVERY_S, FrameAssembler
+from freeocc_ros.recordings.bag_files import open_bag
+from freeocc_ros.recordings.capture import Capture
+from freeocc_ros.recordings.recording import Recording
+from freeocc_ros.recordings.topics import select_topics
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_S = 3.0  # nobody waits for these frames, and a busy recorder can write a topic late
+
+
+class BagRecording(Recording):
+    def __init__(self, path: Path, config: InputConfig, poses: str) -> None:
+        self._bag = bag = open_bag(path)
+        try:
+            self._topics = topics = select_topics(bag.topics, config)
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
+        self._lead_topic = topics.depth or topics.colour
+        super().__init__(path, config.map_frame, bag.counts[self._lead_topic])
+        self._from_viewer = bool(viewer_bags.stream_of(topics.colour))
+        if self._from_viewer:
+            self._topics = replace(topics, tf_static="/tf_static")
+            unit = config.depth_unit or viewer_bags.depth_unit(bag, topics.depth)
+            config = config.model_copy(update={"depth_unit": unit})
+        self._config, self._poses = config, poses
+        self._explanation = ""
+        log.info("Reading %s.", " and ".join(filter(None, (topics.colour, topics.depth))))
+
+    def captures(self) -> Iterator[Capture]:
+        bag, topics = self._bag, self._topics
+        discovery = DISCOVERY_S if topics.tf or topics.odometry or topics.imu else 0.0
+        assembler = FrameAssembler(self._config, topics, self._poses, patience=_PATIENCE_S, discovery=discovery)
+        assembler.losses = self.losses
+        for topic, message in self._constants():
+            assembler.add(topic, message)
+        for topic, message in self._messages(list(topics.types)):
+            yield from assembler.add(topic, message)
+        yield from assembler.flush()
+        self._explanation = assembler.obstacle
+        recorded = bag.promised(self._lead_topic) if bag.damaged else self.length
+        # How much a file lost with its end may be unknown, but it was something.
+        self.losses.add("damage in the bag", count=max(recorded - assembler.received[self._lead_topic], bag.damaged))
+
+    def why_empty(self) -> str:
+        return self._explanation or super().why_empty()
+
+    def _constants(self) -> Iterator[tuple[str, Any]]:
+        """What is sent once holds from the start, wherever in the bag it was recorded."""
+        topics = self._topics
+        if self._from_viewer:
+            yield topics.tf_static, viewer_bags.extrinsics(self._bag)
+        else:
+            yield from self._messages([topics.tf_static])
+        for info in (topics.colour_info, topics.depth_info):
+            yield from islice(self._messages([info]), 1)
+
+    def _messages(self, topics: list[str]) -> Iterator[tuple[str, Any]]:
+        for topic, _, data in self._bag.messages(topics):
+            if (message := self._bag.deserialise(topic, data)) is not None:
+                if self._from_viewer and hasattr(message, "header"):
+                    message.header.frame_id = viewer_bags.stream_of(topic)
+                yield topic, message
