@@ -7,7 +7,7 @@ import numpy as np
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame, Trajectory
 from scenes.motion import Motion, odometry
-from scenes.scene import Scene
+from scenes.scene import Viewable
 from scenes.sensor import d435i, exposed, noisy_colour, noisy_depth
 
 VGA = d435i()
@@ -16,7 +16,7 @@ _BLUR_MOMENTS = np.linspace(-0.5, 0.5, 7)
 
 
 def film(
-    scene: Scene,
+    scene: Viewable,
     path: Trajectory,
     camera: Camera = VGA,
     *,

@@ -28,7 +28,7 @@ BODY_FROM_OPTICAL = aimed((0, 0, 0), 0, 0)
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 _COLOUR_OFFSET = (0.0, 0.015, 0.0)  # of the colour sensor from camera_link
-_JPEG_QUALITY = 85
+_JPEG_QUALITY = 72
 _DEPTH_HEADER = bytes(12)  # its parameters matter only to float depth
 
 
@@ -117,6 +117,7 @@ def _jpeg(header: Any, colour: Array) -> Any:
 
 
 def _png(header: Any, millimetres: Array) -> Any:
-    _, encoded = cv2.imencode(".png", millimetres, [cv2.IMWRITE_PNG_COMPRESSION, 6])
+    options = [cv2.IMWRITE_PNG_COMPRESSION, 9, cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_FILTERED]
+    _, encoded = cv2.imencode(".png", millimetres, options)
     payload = np.frombuffer(_DEPTH_HEADER + encoded.tobytes(), np.uint8)
     return _new("sensor_msgs/CompressedImage", header, "16UC1; compressedDepth png", payload)

@@ -1,6 +1,7 @@
 """Named objects, which may come, go and move between views."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
 from scenes.pattern import shade
-from scenes.raster import Hits, rasterise
+from scenes.raster import rasterise
 from scenes.shapes import Mesh, Vector, joined
 
 
@@ -39,6 +40,10 @@ class View:
     colour: Array  # (H, W, 3) uint8, RGB
     depth: Array  # (H, W) float32 along z; 0 where there is nothing
     ids: Array  # (H, W) int32 into Scene.names; -1 where there is nothing
+
+
+class Viewable(Protocol):
+    def render(self, camera: Camera, pose: Pose) -> View: ...
 
 
 class Scene:
@@ -83,10 +88,7 @@ class Scene:
         """`pose` is map_from_camera, in optical axes."""
         mesh, ids = self._joined()
         hits = rasterise(mesh.triangles, camera, pose)
-        return View(self._colour(camera, pose, hits), hits.depth, ids.take(hits.triangle))
-
-    def _colour(self, camera: Camera, pose: Pose, hits: Hits) -> Array:
-        return shade(self.mesh, hits)
+        return View(shade(mesh, hits), hits.depth, ids.take(hits.triangle))
 
     def _joined(self) -> tuple[Mesh, Array]:
         """The mesh, and each triangle's object id with a last entry for triangle -1."""

@@ -12,7 +12,7 @@ MAX_RANGE = 10.0
 
 _FOCAL_BASELINE = 21.0  # pixel metres: disparity is this over the depth
 _DISPARITY_STEP = 1 / 32
-_NOISE_GRAIN = 8  # pixels of a 640-wide image over which the stereo matcher's error is shared
+_NOISE_GRAIN = 16  # pixels of a 640-wide image over which the stereo matcher's error is shared
 _EDGE_JUMP = 0.08  # of the depth
 _EDGE_LOST, _EDGE_FLYING = 0.4, 0.2  # shares of the pixels at a jump
 _COLOUR_NOISE = 2.0  # grey levels
