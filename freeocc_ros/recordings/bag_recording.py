@@ -1,5 +1,6 @@
 """The frames of a bag."""
 
+import heapq
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,12 +14,14 @@ from freeocc_ros.recordings import viewer_bags
 from freeocc_ros.recordings.assembler import DISCOVERY_S, FrameAssembler
 from freeocc_ros.recordings.bag_files import open_bag
 from freeocc_ros.recordings.capture import Capture
+from freeocc_ros.recordings.messages import stamp_of
 from freeocc_ros.recordings.recording import Recording
 from freeocc_ros.recordings.topics import select_topics
 
 log = logging.getLogger(__name__)
 
 _PATIENCE_S = 3.0  # nobody waits for these frames, and a busy recorder can write a topic late
+_MAX_LAG_NS = 2_000_000_000
 
 
 class BagRecording(Recording):
@@ -46,11 +49,11 @@ class BagRecording(Recording):
         assembler.losses = self.losses
         for topic, message in self._constants():
             assembler.add(topic, message)
-        for topic, message in self._messages(list(topics.types)):
+        for topic, message in self._streams():
             yield from assembler.add(topic, message)
         yield from assembler.flush()
         self._explanation = assembler.obstacle
-        recorded = bag.promised(self._lead_topic) if bag.damaged else self.length
+        recorded = bag.promised(self._lead_topic)
         # How much a file lost with its end may be unknown, but it was something.
         self.losses.add("damage in the bag", count=max(recorded - assembler.received[self._lead_topic], bag.damaged))
 
@@ -63,13 +66,32 @@ class BagRecording(Recording):
         if self._from_viewer:
             yield topics.tf_static, viewer_bags.extrinsics(self._bag)
         else:
-            yield from self._messages([topics.tf_static])
+            yield from (entry[1:] for entry in self._messages([topics.tf_static]))
         for info in (topics.colour_info, topics.depth_info):
-            yield from islice(self._messages([info]), 1)
+            yield from (entry[1:] for entry in islice(self._messages([info]), 1))
 
-    def _messages(self, topics: list[str]) -> Iterator[tuple[str, Any]]:
-        for topic, _, data in self._bag.messages(topics):
+    def _streams(self) -> Iterator[tuple[str, Any]]:
+        """All messages, in one pass. Only a topic that was recorded far from its turn gets a pass of its own."""
+        topics = self._topics
+        delays = {name: self._delay(name) for name in {topics.colour, topics.depth, topics.tf, topics.odometry}}
+        usual = delays[self._lead_topic] or 0
+        lags = {name: delay - usual for name, delay in delays.items() if delay is not None}
+        lags = {name: lag for name, lag in sorted(lags.items()) if abs(lag) > _MAX_LAG_NS}
+        passes = [self._messages([name], lag) for name, lag in lags.items()]
+        passes.append(self._messages([name for name in topics.types if name not in lags]))
+        return (entry[1:] for entry in heapq.merge(*passes, key=lambda entry: entry[0]))
+
+    def _delay(self, topic: str) -> int | None:
+        """How long after its stamp the topic was recorded, in nanoseconds."""
+        delays = []
+        for time, _, message in islice(self._messages([topic]), 3):
+            delays += [time - round(stamp_of(part) * 1e9) for part in getattr(message, "transforms", [message])]
+        # A stale stamp, such as zero, says nothing about the recorder.
+        return min(delays, default=None)
+
+    def _messages(self, topics: list[str], lag: int = 0) -> Iterator[tuple[int, str, Any]]:
+        for topic, time, data in self._bag.messages(topics):
             if (message := self._bag.deserialise(topic, data)) is not None:
                 if self._from_viewer and hasattr(message, "header"):
                     message.header.frame_id = viewer_bags.stream_of(topic)
-                yield topic, message
+                yield time - lag, topic, message

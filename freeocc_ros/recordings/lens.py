@@ -1,5 +1,6 @@
 """Calibrations, from CameraInfo messages and from ROS calibration files."""
 
+import difflib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ HOW_TO_CALIBRATE = (
 )
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala brandt4")
 _COEFFICIENT_COUNTS = (4, 5, 8, 12, 14)
+_KEYS = ("image_width", "image_height", "camera_matrix", "distortion_model", "distortion_coefficients")
 _MAX_FILE_BYTES = 100_000
 
 
@@ -84,6 +86,7 @@ def read_lens(path: Path) -> Lens:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise UserError(f"{path} is no calibration file: the limit is {_MAX_FILE_BYTES} bytes.")
         settings = yaml.safe_load(path.read_bytes())
+        _check_keys(path, settings)
         matrix = _numbers(settings["camera_matrix"])
         if len(matrix) != 9:
             raise ValueError(f"camera_matrix has {len(matrix)} numbers instead of 9")
@@ -95,6 +98,16 @@ def read_lens(path: Path) -> Lens:
     except (OSError, yaml.YAMLError, TypeError, ValueError, OverflowError, RecursionError) as error:
         cause = " ".join(str(error).split())
         raise UserError(f"Cannot read the calibration in {path}: {cause}. {HOW_TO_CALIBRATE}") from error
+
+
+def _check_keys(path: Path, settings: Any) -> None:
+    """Other keys are ignored, but a misspelt one would quietly lose the distortion."""
+    if not isinstance(settings, dict):
+        raise ValueError("it does not hold `name: value` lines")
+    absent = [key for key in _KEYS if key not in settings]
+    for key in settings:
+        for meant in difflib.get_close_matches(str(key).lower(), absent, 1, 0.8):
+            raise UserError(f"{path} has the key '{key}'. Did you mean '{meant}'?")
 
 
 def _numbers(matrix: Any) -> list[float]:

@@ -1,6 +1,7 @@
 """Pairs colour and depth messages as they arrive."""
 
 import math
+from collections import deque
 from typing import Any
 
 from freeocc_ros.recordings.image_queue import ImageQueue
@@ -19,7 +20,7 @@ class Pairer:
         self._topics = topics
         self._lead, self._colour = ImageQueue(), ImageQueue()
         self._newest: dict[str, float] = {}
-        self._last_done = -math.inf
+        self._done = deque([-math.inf], maxlen=16)  # the latest stamps, as rivals for a colour image
 
     @property
     def crowded(self) -> bool:
@@ -33,7 +34,7 @@ class Pairer:
         self._newest[topic] = max(stamp, self.newest(topic))
         if topic != self.lead_topic:
             return self._colour.add(stamp, image)
-        return stamp > self._last_done and self._lead.add(stamp, image)
+        return stamp > self._done[-1] and self._lead.add(stamp, image)
 
     def next_stamp(self) -> float | None:
         return self._lead.stamps[0] if self._lead.stamps else None
@@ -44,9 +45,9 @@ class Pairer:
         if not self._topics.depth:
             return lead, None
         offset = colours[nearest(colours, stamp)] - stamp if colours else math.inf
-        rival_may_come = _SAME_SHOT_S < offset <= MAX_OFFSET_S and len(self._lead.stamps) < 2
+        rival_may_come = _SAME_SHOT_S < offset <= MAX_OFFSET_S and self._lead.stamps[-1] < stamp + offset - _SAME_SHOT_S
         settled = abs(offset) <= _SAME_SHOT_S or (self.newest(self._topics.colour) >= stamp and not rival_may_come)
-        index = partner(stamp, [self._last_done, *self._lead.stamps[:2]], colours)
+        index = partner(stamp, [*self._done, *self._lead.stamps[:16]], colours)
         if index is not None and (settled or not may_wait):
             return self._colour.messages[index], lead
         advice = ""
@@ -58,10 +59,10 @@ class Pairer:
         raise NotReadyError("no colour image near their stamp", advice, hopeless=settled)
 
     def advance(self) -> None:
-        self._last_done = self._lead.stamps[0]
+        self._done.append(self._lead.stamps[0])
         self._lead.drop_oldest()
         # The newest stays, as evidence of how far apart the streams are.
-        while len(self._colour.stamps) > 1 and self._colour.stamps[0] < self._last_done - MAX_OFFSET_S:
+        while len(self._colour.stamps) > 1 and self._colour.stamps[0] < self._done[-1] - MAX_OFFSET_S:
             self._colour.drop_oldest()
 
     def trim(self) -> None:

@@ -19,7 +19,7 @@ DEFAULT_COLOUR = "/camera/camera/color/image_raw"
 DEFAULT_DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
 
 _COLOUR_WORDS = {"color", "colour", "rgb"}
-_OTHER_WORDS = re.compile(r"infra|^ir\d?$|confidence|disparity|mask|segment|label|semantic|debug")
+_OTHER_WORDS = re.compile(r"infra|^ir\d?$|confidence|disparity|mask|^to$|segment|label|semantic|debug")
 
 
 class MissingTopicError(UserError):
@@ -129,14 +129,14 @@ def _says_colour(topic: str) -> bool:
 
 def _colour_rank(topic: str) -> tuple[int, ...]:
     stream, words = _stream(topic), _words(topic)
-    lesser = words & {"right", "gray", "mono", "stereo", "preview", "to"}
+    lesser = words & {"right", "gray", "mono", "stereo", "preview"}
     transport = ("", "/compressed", "/compressedDepth").index(topic[len(stream) :])
     named = _says_colour(stream.rpartition("/")[0]) + _says_colour(stream)
     return not lesser, named, is_rectified(topic), _says_colour(stream.rpartition("/")[2]), -transport, -len(topic)
 
 
 def _colour_fit(colour: str, depth: str) -> tuple[int, ...]:
-    generic = _COLOUR_WORDS | {"image", "raw", "rect", "to"}
+    generic = _COLOUR_WORDS | {"image", "raw", "rect"}
     return _shared_depth(colour, depth), len(_words(colour) & _words(depth) - generic), *_colour_rank(colour)
 
 
