@@ -9,7 +9,13 @@ from freeocc_ros.slam.graph import Placement
 class Backend(Protocol):
     """Places frames on the stage's graph, and moves the graph's nodes as it learns better."""
 
-    loops: int
+    @property
+    def loops(self) -> int:
+        """How many it has closed."""
+
+    @property
+    def drifts(self) -> bool:
+        """Whether its poses on a revisit may disagree with the first visit's until they are corrected."""
 
     def locate(self, frame: Frame) -> Placement | None:
         """Where the frame was taken, or None if that is not known."""

@@ -1,35 +1,119 @@
-"""Poses that someone else has worked out."""
+"""Poses that someone else has worked out, and may correct later."""
 
+import logging
 import math
 
+import cv2
 import numpy as np
 
-from freeocc_ros.core.frames import Frame
-from freeocc_ros.core.poses import separation
-from freeocc_ros.slam.graph import Graph, Placement
-from freeocc_ros.slam.rigid import exceeds, inverse
+from freeocc_ros.core.frames import Frame, Trajectory
+from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.corrections import follow_path, spread_jump
+from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.memory import Snapshot
+from freeocc_ros.slam.places import Place, Places
+from freeocc_ros.slam.pyramid import Level
+from freeocc_ros.slam.rigid import exceeds, information, inverse
+
+logger = logging.getLogger(__name__)
 
 NODE_SPACING = (0.3, math.radians(30.0))
+JUMP = (0.08, math.radians(2.0))  # less than this is a localiser's jitter
+_CALM = (0.01, math.radians(0.25))  # from one frame to the next
+_LONGEST_JUMP_S = 1.5  # TF interpolates, so a jump can take as long as its source's period
+_PLACE_SPACING_M = 0.8
 
 
 class ExternalBackend:
-    """Takes each frame's map pose. Where there has never been one, odometry's frame is the map's."""
+    """Takes each frame's map pose. Where there has never been one, odometry's frame is the map's.
 
-    def __init__(self, graph: Graph) -> None:
+    While `map` to `odom` is jumping, frames go by odometry, in step with the map so far. Then all move together.
+    """
+
+    def __init__(self, graph: Graph, places: Places) -> None:
         self.loops = 0
+        self.drifts = False
         self._graph = graph
-        self._node: int | None = None
+        self._places = places
         self._has_map = False
+        self._last: Placement | None = None
+        self._odometry: Pose | None = None  # of the last frame
+        self._settled: Pose | None = None  # the map_from_odom that the graph agrees with
+        self._given: Pose | None = None  # the last frame's map_from_odom
+        self._calm_stamp = 0.0
+        self._stepped = False
+        self._corrected = len(graph)  # the node at the last correction
 
     def locate(self, frame: Frame) -> Placement | None:
         self._has_map |= frame.map_pose is not None
         pose = frame.map_pose if self._has_map else frame.odometry_pose
         if pose is None:
             return None
-        if self._node is None or exceeds(separation(self._graph.poses[self._node], pose), NODE_SPACING):
-            self._node = self._graph.add(pose)
-            return Placement(self._node, np.eye(4))
-        return Placement(self._node, inverse(self._graph.poses[self._node]) @ pose)
+        if self._has_map and frame.odometry_pose is not None:
+            self.drifts = True
+            pose = self._steadied(frame.stamp, pose, frame.odometry_pose)
+        self._last = self._place(frame, pose)
+        return self._last
+
+    def follow_path(self, path: Trajectory, frames: Placements) -> None:
+        if self._last is None:
+            return
+        before = self._graph.pose_of(self._last)
+        if follow_path(self._graph, frames, path):
+            self.drifts, self._corrected = True, self._last.node
+            if self._settled is not None:
+                self._settled = self._graph.pose_of(self._last) @ inverse(before) @ self._settled
 
     def finish(self) -> None:
-        pass
+        self._settle()
+
+    def _steadied(self, stamp: float, pose: Pose, odometry: Pose) -> Pose:
+        given = pose @ inverse(odometry)
+        if self._settled is None or self._given is None:
+            self._settled = self._given = given
+            self._calm_stamp = stamp
+        # Odometry that starts afresh under a steady map pose moves nothing.
+        if self._last and self._odometry is not None:
+            stayed = separation(self._given @ self._odometry, pose)[0]
+            if separation(self._odometry, odometry)[0] > 0.25 + 3.0 * stayed > 0.25 and stayed < 0.1:
+                self._settled = self._given = given
+        stepping = exceeds(separation(self._given @ odometry, pose), _CALM)
+        self._stepped |= stepping
+        apart = exceeds(separation(self._settled @ odometry, pose), JUMP)
+        # Apart without a step: the corrected path came first, and TF is yet to follow.
+        waiting = stepping or (apart and not self._stepped)
+        if not waiting or not 0.0 <= stamp - self._calm_stamp < _LONGEST_JUMP_S:
+            self._settle()
+            self._settled, self._calm_stamp, self._stepped, apart = given, stamp, False, False
+        self._given, self._odometry = given, odometry
+        return self._settled @ odometry if apart else pose
+
+    def _settle(self) -> None:
+        """Move the graph so that the last frame lies where it was said to be."""
+        if self._last is None or self._given is None or self._odometry is None:
+            return
+        held, wanted = self._graph.pose_of(self._last), self._given @ self._odometry
+        if exceeds(gap := separation(held, wanted), JUMP):
+            logger.info("The outside pose jumped by %.2f m; the map follows.", gap[0])
+            spread_jump(self._graph, self._last.node, wanted @ inverse(held), self._corrected)
+            self._corrected = self._last.node
+            self.loops += 1
+
+    def _place(self, frame: Frame, pose: Pose) -> Placement:
+        graph = self._graph
+        if self._last is None:
+            node = graph.add_root(pose)
+        else:
+            placement = Placement(self._last.node, inverse(graph.poses[self._last.node]) @ pose)
+            if not exceeds(separation(np.eye(4), placement.offset), NODE_SPACING):
+                return placement
+            node = graph.add(placement, _STEP_INFORMATION)
+            graph.poses[node] = pose
+        # Snapshots let a later run find itself in this map with no outside poses.
+        if frame.depth is not None and not self._places.nearest(pose, self._places.by_node, 1, _PLACE_SPACING_M):
+            grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
+            self._places.add(node, Place(Snapshot.of(Level(frame.camera, grey, frame.depth))))
+        return Placement(node, np.eye(4))
+
+
+_STEP_INFORMATION = information((0.003, 0.003))

@@ -1,11 +1,29 @@
-"""The poses that can be corrected. Every frame and every submap hangs on one of them."""
+"""The poses that can be corrected, and what ties them together. Every frame and submap hangs on one of them."""
 
+import copy
+import heapq
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.rigid import inverse
+
+MAIN = 0
+"""The map's own fragment."""
+
+_NODE = np.dtype(
+    [
+        ("pose", "f8", (4, 4)),  # in the frame of its fragment
+        ("fragment", "i8"),
+        ("parent", "i8"),  # the node from which it was first placed, or -1
+        ("up", "f8", 3),  # as measured, in the camera's axes
+        ("up_weight", "f8"),  # 1/rad², 0 without a measurement
+    ]
+)
+_DRIFT_PER_M, _DRIFT_PER_RAD = 0.05, 0.05  # m; several times what tracking or wheel odometry should show
 
 
 @dataclass(frozen=True)
@@ -16,42 +34,118 @@ class Placement:
     offset: Pose  # node_from_camera
 
 
-class Graph:
-    """Camera poses along the way, each in the frame of its fragment."""
+@dataclass(frozen=True)
+class Edge:
+    first: int
+    second: int
+    offset: Pose  # first_from_second
+    information: Array  # (6, 6), of a twist applied on the left of `offset`
 
+    @property
+    def slack(self) -> float:
+        """How wrong it could plausibly be, in metres."""
+        metres, radians = separation(np.eye(4), self.offset)
+        doubt = math.sqrt(np.linalg.inv(self.information)[3:, 3:].trace())
+        return _DRIFT_PER_M * metres + _DRIFT_PER_RAD * radians + doubt
+
+
+class Graph:
     def __init__(self) -> None:
-        self._poses = np.zeros((0, 4, 4))
-        self._fragments = np.zeros(0, np.int64)
-        self._count = 0
+        self.edges: list[Edge] = []
         self.revision = 0  # rises whenever nodes move
+        self.fixed = 0  # so many first nodes belong to a saved map, and never move
+        self._nodes = np.zeros(0, _NODE)
+        self._links: list[tuple[tuple[int, float], ...]] = []
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._links)
+
+    @property
+    def nodes(self) -> Array:
+        return self._nodes[: len(self)]
 
     @property
     def poses(self) -> Array:
-        return self._poses[: self._count]
+        return self.nodes["pose"]
 
     @property
     def fragments(self) -> Array:
-        return self._fragments[: self._count]
+        return self.nodes["fragment"]
 
-    def add(self, pose: Pose, fragment: int = 0) -> int:
-        node = self._count
-        self._count += 1
-        self._poses, self._fragments = with_room(self._poses, self._count), with_room(self._fragments, self._count)
-        self._poses[node], self._fragments[node] = pose, fragment
+    def add_root(self, pose: Pose, fragment: int = MAIN) -> int:
+        node = len(self)
+        self._nodes = with_room(self._nodes, node + 1)
+        self._nodes[node] = pose, fragment, -1, (0.0, 0.0, 0.0), 0.0
+        self._links.append(())
         return node
 
+    def add(self, placement: Placement, information: Array) -> int:
+        node = self.add_root(self.pose_of(placement), self.fragments[placement.node])
+        self._nodes["parent"][node] = placement.node
+        self.connect(Edge(placement.node, node, placement.offset, information))
+        return node
+
+    def connect(self, edge: Edge) -> None:
+        self.edges.append(edge)
+        self.link(edge.first, edge.second, edge.slack)
+
+    def link(self, first: int, second: int, slack: float) -> None:
+        self._links[first] += ((second, slack),)
+        self._links[second] += ((first, slack),)
+
+    def linked(self, first: int, second: int) -> bool:
+        return any(other == second for other, _ in self._links[first])
+
     def pose_of(self, placement: Placement) -> Pose:
-        return np.asarray(self._poses[placement.node] @ placement.offset)
+        return np.asarray(self.poses[placement.node] @ placement.offset)
+
+    def offset(self, first: int, second: int) -> Pose:
+        """first_from_second."""
+        return np.asarray(inverse(self.poses[first]) @ self.poses[second])
+
+    def slack_from(self, start: int, limit: float = math.inf) -> dict[int, float]:
+        """How far each node may have drifted from this one, for those where that is within the limit."""
+        found: dict[int, float] = {}
+        queue = [(0.0, start)]
+        while queue:
+            slack, node = heapq.heappop(queue)
+            if node not in found:
+                found[node] = slack
+                for other, more in self._links[node]:
+                    if other not in found and slack + more <= limit:
+                        heapq.heappush(queue, (slack + more, other))
+        return found
+
+    def move(self, nodes: Array, motion: Array) -> None:
+        """Apply one motion, or one each, in the fragment's frame."""
+        self.poses[nodes] = motion @ self.poses[nodes]
+        self.revision += 1
+
+    def copy(self) -> "Graph":
+        twin = copy.copy(self)
+        twin.edges, twin._links, twin._nodes = self.edges.copy(), self._links.copy(), self.nodes.copy()
+        return twin
+
+    def adopt(self, twin: "Graph", shared_edges: int) -> None:
+        """Take what a copy has learnt. Nodes that were added here meanwhile follow their parents."""
+        for edge in twin.edges[shared_edges:]:
+            self.connect(edge)
+        if twin.revision == self.revision:
+            return
+        before = self.poses.copy()
+        self.nodes[: len(twin)], self.revision = twin.nodes, twin.revision
+        for node in range(len(twin), len(self)):
+            if (parent := self.nodes["parent"][node]) >= 0:
+                self.poses[node] = self.poses[parent] @ inverse(before[parent]) @ before[node]
+                self.fragments[node] = self.fragments[parent]
 
 
 class Placements:
-    """A growing table of placements."""
+    """A table of labelled placements. Past `limit` rows, every second one of the older half is dropped."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, limit: int) -> None:
         self._graph = graph
+        self._limit = limit
         self._rows = np.zeros(0, [("label", "f8"), ("node", "i8"), ("offset", "f8", (4, 4))])
         self._count = 0
 
@@ -59,6 +153,11 @@ class Placements:
         return self._count
 
     def append(self, label: float, placement: Placement) -> None:
+        if self._count == self._limit:
+            half = self._count // 2
+            kept = np.concatenate([self._rows[:half:2], self._rows[half : self._count]])
+            self._count = len(kept)
+            self._rows[: self._count] = kept
         self._rows = with_room(self._rows, self._count + 1)
         self._rows[self._count] = label, placement.node, placement.offset
         self._count += 1
@@ -66,9 +165,11 @@ class Placements:
     def labels(self) -> Array:
         return self._rows["label"][: self._count].copy()
 
+    def nodes(self) -> Array:
+        return self._rows["node"][: self._count]
+
     def poses(self) -> Array:
-        rows = self._rows[: self._count]
-        return np.asarray(self._graph.poses[rows["node"]] @ rows["offset"])
+        return np.asarray(self._graph.poses[self.nodes()] @ self._rows["offset"][: self._count])
 
     def fragments(self) -> Array:
-        return np.asarray(self._graph.fragments[self._rows["node"][: self._count]])
+        return np.asarray(self._graph.fragments[self.nodes()])

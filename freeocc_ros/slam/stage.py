@@ -4,20 +4,33 @@ import logging
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.backend import Backend
+from freeocc_ros.slam.exposure import Exposure
 from freeocc_ros.slam.external import ExternalBackend
-from freeocc_ros.slam.graph import Graph, Placements
+from freeocc_ros.slam.graph import MAIN, Graph, Placement, Placements
 from freeocc_ros.slam.keyframes import KeyframePolicy
+from freeocc_ros.slam.memory import Memory
+from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.rigid import inverse
 from freeocc_ros.slam.submaps import Submaps
 
 logger = logging.getLogger(__name__)
 
 State = Literal["waiting", "tracking", "detached", "lost"]
 """`waiting`: no frame has had a pose yet. `detached`: tracking in a fragment that no loop has joined to the map."""
+
+MAX_PATH_POSES = 1 << 18  # over two hours at 30 Hz; past it, the older poses are thinned
+
+_WARNINGS = {
+    "lost": "Tracking is lost, and nothing is fused. Show the camera a place that it has seen.",
+    "detached": "Mapping apart from the map, until the camera sees a place that is in it.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,19 +45,26 @@ class SlamResult:
 
 
 class SlamStage:
-    """With `background`, loops are closed on a thread that nothing waits for; without, results are repeatable."""
+    """With `background`, loops are closed on a thread that nothing waits for; without, results are repeatable.
 
-    def __init__(self, config: Config, first_keyframe_id: int = 0, background: bool = False) -> None:
+    A `memory` or a `first_keyframe_id` says that a map is being resumed: tracking then starts detached from it.
+    """
+
+    def __init__(
+        self, config: Config, first_keyframe_id: int = 0, background: bool = False, memory: Memory | None = None
+    ) -> None:
         self.source: str = config.slam.poses  # `auto` until the first frame decides
         self.unposed = 0  # frames that got no pose
         self._config = config
         self._background = background
         self._next_id = first_keyframe_id
         self._graph = Graph()
+        self._places = Places(self._graph, {}) if memory is None else Places.recall(self._graph, memory)
         self._backend: Backend | None = None
         self._policy = KeyframePolicy(config.map.max_range)
+        self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
-        self._path = Placements(self._graph)
+        self._path = Placements(self._graph, MAX_PATH_POSES)
         self._state: State = "waiting"
 
     @property
@@ -54,42 +74,87 @@ class SlamStage:
     def process(self, frame: Frame) -> SlamResult:
         if self._backend is None:
             self._backend = self._choose_backend(frame)
+        settling = not self._exposure.settled
+        self._exposure.observe(frame)
+        known_nodes = len(self._graph)
         placement = self._backend.locate(frame)
         correction = self._submaps.correction()
         if placement is None:
             self.unposed += 1
-            self._state = "lost" if self._path else "waiting"
+            self._enter("lost" if self._path else "waiting")
             return SlamResult(self._state, correction=correction)
-        self._state = "tracking"
+        self._enter("tracking" if self._graph.fragments[placement.node] == MAIN else "detached")
         self._path.append(frame.stamp, placement)
+        began_fragment = (self._graph.nodes["parent"][known_nodes:] < 0).any()
+        if began_fragment or (settling and self._exposure.settled):
+            self.forget_views()
         pose = self._graph.pose_of(placement)
         keyframes = []
         if self._config.slam.every_frame or self._policy.wants(frame, pose):
-            viewpoint = self._submaps.viewpoint(self._next_id, placement)
-            view = frame.stamp, frame.camera, frame.colour, frame.depth
-            keyframes.append(Keyframe(self._next_id, *view, viewpoint, odometry_pose=frame.odometry_pose))
-            self._next_id += 1
-        return SlamResult(self._state, pose, keyframes, correction)
+            keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
+        if self._state == "detached":
+            return SlamResult(self._state, None, keyframes, correction)
+        odometry = frame.odometry_pose if self.source == "track" else None
+        map_from_odom = None if odometry is None else pose @ inverse(odometry)
+        return SlamResult(self._state, pose, keyframes, correction, map_from_odom)
+
+    def follow_path(self, path: Trajectory) -> None:
+        """Take an outside SLAM's corrected map_from_camera poses. The correction comes with the next result."""
+        if isinstance(self._backend, ExternalBackend):
+            self._backend.follow_path(path, self._path)
+
+    def forget_views(self) -> None:
+        """Take keyframes again, as if the present view had never been fused."""
+        self._policy = KeyframePolicy(self._config.map.max_range)
 
     def finish(self) -> SlamResult:
-        """The last correction and keyframes, once the input has ended."""
+        """The last correction, once the input has ended."""
         if self.unposed and not self._path:
-            raise UserError(
-                f"None of the {self.unposed} frames has a pose. Give TF from '{self._config.input.map_frame}' to the "
-                "camera, odometry or a pose file, or use `--poses track`."
-            )
+            raise UserError(f"None of the {self.unposed} frames has a pose. {self._advice()}")
         if self._backend:
             self._backend.finish()
+        if apart := np.count_nonzero(self._path.fragments() != MAIN):
+            logger.warning("%d frames never met the map: what they saw is kept apart from it.", apart)
         return SlamResult(self._state, correction=self._submaps.correction())
 
     def trajectory(self) -> Trajectory:
-        """The poses of all tracked frames, with every correction so far."""
-        return Trajectory(self._path.labels(), self._path.poses())
+        """The poses of all frames that have one in the map, with every correction so far."""
+        in_map = self._path.fragments() == MAIN
+        return Trajectory(self._path.labels()[in_map], self._path.poses()[in_map])
+
+    def memory(self) -> Memory:
+        """What a later run needs to find itself in this map."""
+        return self._places.memory()
+
+    def _keyframe(self, frame: Frame, placement: Placement, drifts: bool) -> Keyframe:
+        id, self._next_id = self._next_id, self._next_id + 1
+        viewpoint = self._submaps.viewpoint(id, placement, drifts)
+        view = id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint
+        return Keyframe(*view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled)
+
+    def _enter(self, state: State) -> None:
+        if self.source == "track" and state != self._state:
+            if state in _WARNINGS:
+                logger.warning(_WARNINGS[state])
+            elif self._state != "waiting":
+                logger.info("Tracking in the map again.")
+        self._state = state
+
+    def _advice(self) -> str:
+        if self.source == "track":
+            return "Tracking found too little depth in them: check the depth topic and its unit."
+        frame_id = self._config.input.map_frame
+        return f"Give TF from '{frame_id}' to the camera, odometry or a pose file, or use `--poses track`."
 
     def _choose_backend(self, frame: Frame) -> Backend:
         if self.source == "auto":
             self.source = "external" if frame.map_pose is not None else "track"
-        if self.source == "track":
-            raise UserError("The frames have no poses, and tracking is not built yet.")
-        logger.info("Poses: external.")
-        return ExternalBackend(self._graph)
+        if self.source == "external":
+            logger.info("Poses: external.")
+            return ExternalBackend(self._graph, self._places)
+        from freeocc_ros.slam.tracker import Tracker  # it loads GTSAM
+
+        logger.info("Poses: tracked%s.", "" if frame.odometry_pose is None else ", with odometry as a prior")
+        # Each fragment has a keyframe, so counting on from the keyframes avoids the ids of a saved map's fragments.
+        resumed = self._next_id or len(self._graph)
+        return Tracker(self._graph, self._places, self._next_id + 1 if resumed else MAIN, self._background)

@@ -1,11 +1,16 @@
 """Which submap a keyframe is fused into."""
 
+import sys
+
 import numpy as np
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import PoseCorrection, Viewpoint
 from freeocc_ros.slam.graph import Graph, Placement, Placements
 
 REACH_M = 1.5
+_AGREED_SLACK_M = 0.4
+_CROWD = 4  # anchors within reach
 
 
 class Submaps:
@@ -13,22 +18,24 @@ class Submaps:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._anchors = Placements(graph)
+        self._anchors = Placements(graph, sys.maxsize)
         self._known = self._current()
         self._revision = graph.revision
         self._active: int | None = None
 
-    def viewpoint(self, keyframe: int, placement: Placement) -> Viewpoint:
+    def viewpoint(self, keyframe: int, placement: Placement, drifts: bool) -> Viewpoint:
         """Assign a keyframe, which may become an anchor itself."""
         pose, fragment = self._graph.pose_of(placement), int(self._graph.fragments[placement.node])
         distances = np.linalg.norm(self._known.anchor_poses[:, :3, 3] - pose[:3, 3], axis=1)
-        usable = (distances < REACH_M) & (self._known.fragments == fragment)
-        if not usable.any():
-            self._active = len(self._anchors)
-            self._anchors.append(keyframe, placement)
-            self._known = self._current()
-        elif self._active is None or not usable[self._active]:
-            self._active = int(np.argmin(np.where(usable, distances, np.inf)))
+        near = (distances < REACH_M) & (self._known.fragments == fragment)
+        if self._active is None or not near[self._active]:
+            usable = self._agreeing(near, placement.node) if drifts and near.any() else near
+            if usable.any():
+                self._active = int(np.argmin(np.where(usable, distances, np.inf)))
+            else:
+                self._active = len(self._anchors)
+                self._anchors.append(keyframe, placement)
+                self._known = self._current()
         return Viewpoint(pose, int(self._known.submaps[self._active]), self._known.anchor_poses[self._active], fragment)
 
     def correction(self) -> PoseCorrection | None:
@@ -36,7 +43,14 @@ class Submaps:
         if self._revision == self._graph.revision:
             return None
         self._revision, self._known = self._graph.revision, self._current()
-        return self._known
+        return self._known if self._anchors else None
+
+    def _agreeing(self, near: Array, node: int) -> Array:
+        """What is fused into an old submap with a drifted pose can never be put right, so only a crowd excuses it."""
+        agreeing = near & np.isin(self._anchors.nodes(), list(self._graph.slack_from(node, _AGREED_SLACK_M)))
+        if not agreeing.any() and near.sum() >= _CROWD:
+            agreeing[np.flatnonzero(near)[-1]] = True
+        return agreeing
 
     def _current(self) -> PoseCorrection:
         anchors = self._anchors

@@ -1,0 +1,66 @@
+"""What a map file keeps so that a camera can find itself in that map again."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.slam.pyramid import FINEST_PIXELS, Level
+
+MAX_SNAPSHOTS = 1000  # of some 25 kB each
+_GAZE_M = 1.5  # how far ahead a view's subject is taken to be
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A view, small and compressed."""
+
+    camera: Camera  # of `grey`
+    grey: Array  # JPEG
+    depth: Array  # PNG of millimetres, at every second pixel of `grey`
+
+    @classmethod
+    def of(cls, level: Level) -> "Snapshot":
+        camera, grey, depth = level.camera, level.grey, level.depth
+        while grey.size > FINEST_PIXELS:
+            camera, grey, depth = camera.strided(2), cv2.pyrDown(grey), depth[::2, ::2]
+        sparse = depth[::2, ::2]
+        millimetres = np.where(sparse < 65.0, sparse * 1000.0 + 0.5, 0.0).astype(np.uint16)
+        jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
+        return cls(camera, jpeg.ravel(), cv2.imencode(".png", millimetres)[1].ravel())
+
+    def level(self) -> Level:
+        grey, millimetres = (np.asarray(cv2.imdecode(image, cv2.IMREAD_UNCHANGED)) for image in (self.grey, self.depth))
+        sparse = millimetres.astype(np.float32) / np.float32(1000.0)
+        doubled, size = np.array([[2.0, 0.0, 0.0], [0.0, 2.0, 0.0]]), (self.camera.width, self.camera.height)
+        smooth, nearest = (
+            cv2.warpAffine(sparse, doubled, size, flags=f) for f in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
+        )
+        return Level(self.camera, grey, np.where(np.abs(smooth - nearest) < 0.03 * nearest, smooth, nearest))
+
+
+@dataclass(frozen=True)
+class Memory:
+    poses: Array  # (N, 4, 4) map_from_camera
+    snapshots: list[Snapshot]
+
+
+def outlooks(poses: Array) -> Array:
+    """(N, 6) coordinates in metres, in which poses that see the same things lie close together."""
+    position = poses[..., :3, 3]
+    return np.concatenate([0.5 * position, position + _GAZE_M * poses[..., :3, 2]], axis=-1)
+
+
+def most_varied(poses: Array, count: int) -> Array:
+    """The sorted indices of at most `count` poses, each as unlike the others as can be."""
+    if len(poses) <= count:
+        return np.arange(len(poses))
+    points = outlooks(poses)
+    distances = np.full(len(poses), np.inf)
+    for _ in range(count):
+        chosen = distances.argmax()
+        distances = np.minimum(distances, ((points - points[chosen]) ** 2).sum(axis=1))
+        distances[chosen] = -1.0
+    return np.flatnonzero(distances < 0.0)

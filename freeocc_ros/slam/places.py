@@ -1,0 +1,87 @@
+"""The views that the graph's nodes were taken from."""
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.features import Features, detect, likeness
+from freeocc_ros.slam.graph import MAIN, Graph
+from freeocc_ros.slam.memory import MAX_SNAPSHOTS, Memory, Snapshot, most_varied, outlooks
+from freeocc_ros.slam.pyramid import Pyramid, build_pyramid
+from freeocc_ros.slam.template import Template, build_template
+
+MAX_PLACES = 4000  # of some 60 kB each
+_READY = 96  # templates of some 300 kB each
+
+
+class Place:
+    def __init__(self, snapshot: Snapshot, template: Template | None = None) -> None:
+        self.snapshot = snapshot
+        self.ready = template
+
+    @functools.cached_property
+    def features(self) -> Features:
+        return detect(self.snapshot.level())
+
+    def pyramid(self) -> Pyramid:
+        return build_pyramid(self.snapshot.level())
+
+    def template(self) -> Template:
+        return self.ready or build_template(self.pyramid())
+
+
+class Places:
+    """Bounded: past the limit, the views most like others are forgotten."""
+
+    def __init__(self, graph: Graph, by_node: dict[int, Place]) -> None:
+        self.by_node = by_node
+        self._graph = graph
+        self._ready: dict[int, Place] = {}  # least recently used first
+
+    @classmethod
+    def recall(cls, graph: Graph, memory: Memory) -> "Places":
+        """Fill an empty graph from a saved map."""
+        places = {graph.add_root(pose): Place(view) for pose, view in zip(memory.poses, memory.snapshots, strict=True)}
+        graph.fixed = len(graph)
+        return cls(graph, places)
+
+    def memory(self) -> Memory:
+        nodes = self._varied([node for node in self.by_node if self._graph.fragments[node] == MAIN], MAX_SNAPSHOTS)
+        return Memory(self._graph.poses[nodes], [self.by_node[node].snapshot for node in nodes])
+
+    def add(self, node: int, place: Place) -> None:
+        if len(self.by_node) >= MAX_PLACES:
+            kept = self._varied(list(self.by_node), MAX_PLACES * 9 // 10)
+            self.by_node = {node: self.by_node[node] for node in kept} | self._ready
+        self.by_node[node] = place
+        if place.ready:
+            self.template(node)
+
+    def template(self, node: int) -> Template:
+        """Like the place's own method, but the result stays ready for a while."""
+        self._ready.pop(node, None)
+        place = self._ready[node] = self.by_node[node]
+        place.ready = place.template()
+        if len(self._ready) > _READY:
+            self._ready.pop(next(iter(self._ready))).ready = None
+        return place.ready
+
+    def nearest(self, pose: Pose, among: Iterable[int], count: int, within: float) -> list[int]:
+        """The places that should see most of what this pose sees."""
+        nodes = np.array([node for node in among if node in self.by_node], int)
+        distances = np.linalg.norm(outlooks(self._graph.poses[nodes]) - outlooks(pose), axis=1)
+        return _first(nodes[distances < within], distances[distances < within], count)
+
+    def most_alike(self, view: Features, among: Iterable[int], count: int) -> list[int]:
+        nodes = np.array([node for node in among if node in self.by_node], int)
+        return _first(nodes, -likeness(view, [self.by_node[node].features for node in nodes]), count)
+
+    def _varied(self, nodes: list[int], count: int) -> list[int]:
+        return [nodes[index] for index in most_varied(self._graph.poses[nodes], count)]
+
+
+def _first(nodes: Array, keys: Array, count: int) -> list[int]:
+    return [int(node) for node in nodes[np.argsort(keys, kind="stable")[:count]]]

@@ -1,0 +1,144 @@
+"""The inner loops of alignment: project a template's samples into a view and sum their normal equations.
+
+Both kinds of sample measure a small motion (ω, v) of their point p along one direction d, so both have the Jacobian
+(p × d, d). Residuals are divided by their expected size, and weighted by a Cauchy loss of width `spread`.
+"""
+
+import math
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.jit import compiled, inlined
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.template import depth_sigma
+
+Intrinsics = tuple[float, float, float, float]
+
+_GREY_SIGMA = 3.0
+_PIXEL_SIGMA = 0.35
+
+
+@compiled
+def surface_equations(
+    surfaces: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, spread: float, normal: Array
+) -> tuple[int, int, int, float]:
+    """Point-to-plane. Returns how many samples met a reading, agreed and were seen through, and the next spread."""
+    rows = np.empty((7, len(surfaces)), np.float32)
+    used = met = agreed = pierced = 0
+    squares = 0.0
+    for i in range(len(surfaces)):
+        x, y, z = _moved(pose, surfaces[i, 0], surfaces[i, 1], surfaces[i, 2], 1.0)
+        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
+        if not _inside(depth, u, v, z):
+            continue
+        seen = depth[int(v + 0.5), int(u + 0.5)]
+        nx, ny, nz = _moved(pose, surfaces[i, 3], surfaces[i, 4], surfaces[i, 5], 0.0)
+        facing = nx * x + ny * y + nz * z
+        if seen <= 0.0 or facing >= 0.0:
+            continue
+        smooth = _bilinear(depth, u, v)
+        if abs(smooth - seen) < 0.03 * seen:
+            seen = smooth
+        sigma = depth_sigma(max(z, surfaces[i, 2]))
+        residual = facing * (1.0 - seen / z) / sigma
+        met += 1
+        tolerance = 3.0 + z / intrinsics[0] * 2.0 / sigma
+        close = abs(seen - z) < 0.1 + 0.15 * z
+        if close and abs(residual) < tolerance:
+            agreed += 1
+        elif seen > z:
+            pierced += 1
+        if close:
+            weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
+            squares += weight * residual * residual
+            _put_row(rows, used, surfaces, i, math.sqrt(weight), sigma, residual)
+            used += 1
+    _gram(rows, used, normal)
+    return met, agreed, pierced, math.sqrt(1.5 * squares / max(used, 1))
+
+
+@compiled
+def edge_equations(
+    edges: Array,
+    grey: Array,
+    depth: Array,
+    intrinsics: Intrinsics,
+    pose: Pose,
+    spread: float,
+    exposure: Array,
+    normal: Array,
+) -> tuple[int, int, float]:
+    """Photometric. Refits `exposure` (gain, bias). Returns how many samples were in sight and agreed, and the spread."""
+    rows = np.empty((7, len(edges)), np.float32)
+    used = agreed = 0
+    squares = total = sum_then = sum_now = square_then = square_now = 0.0
+    gain, bias = exposure[0], exposure[1]
+    for i in range(len(edges)):
+        x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
+        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
+        if not _inside(grey, u, v, z) or 0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.75 * z:
+            continue
+        then, now = edges[i, 6], _bilinear(grey, u, v)
+        sigma = _GREY_SIGMA + _PIXEL_SIGMA * edges[i, 7]
+        residual = (now - min(gain * then + bias, 255.0)) / (gain * sigma)
+        weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
+        agreed += abs(residual) < 2.0
+        squares += weight * residual * residual
+        _put_row(rows, used, edges, i, math.sqrt(weight), sigma, residual)
+        used += 1
+        if now < 253.0:
+            total += weight
+            sum_then += weight * then
+            sum_now += weight * now
+            square_then += weight * then * then
+            square_now += weight * now * now
+    _gram(rows, used, normal)
+    if total > 10.0:
+        contrast = (square_now - sum_now * sum_now / total + total) / (
+            square_then - sum_then * sum_then / total + total
+        )
+        exposure[0] = min(max(math.sqrt(contrast), 0.25), 4.0)
+        exposure[1] = (sum_now - exposure[0] * sum_then) / total
+    return used, agreed, math.sqrt(1.5 * squares / max(used, 1))
+
+
+@inlined
+def _moved(pose: Pose, x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * w,
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * w,
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * w,
+    )
+
+
+@inlined
+def _inside(image: Array, u: float, v: float, z: float) -> bool:
+    return bool(z > 0.05 and 0.0 <= u < image.shape[1] - 1 and 0.0 <= v < image.shape[0] - 1)
+
+
+@inlined
+def _bilinear(image: Array, u: float, v: float) -> float:
+    column, row = np.uint32(u), np.uint32(v)
+    right, down = u - column, v - row
+    top = image[row, column] * (1.0 - right) + image[row, column + 1] * right
+    bottom = image[row + 1, column] * (1.0 - right) + image[row + 1, column + 1] * right
+    return float(top + (bottom - top) * down)
+
+
+@inlined
+def _put_row(rows: Array, row: int, samples: Array, i: int, root: float, sigma: float, residual: float) -> None:
+    x, y, z, scale = samples[i, 0], samples[i, 1], samples[i, 2], np.float32(root / sigma)
+    dx, dy, dz = samples[i, 3] * scale, samples[i, 4] * scale, samples[i, 5] * scale
+    rows[0, row], rows[1, row], rows[2, row] = y * dz - z * dy, z * dx - x * dz, x * dy - y * dx
+    rows[3, row], rows[4, row], rows[5, row], rows[6, row] = dx, dy, dz, root * residual
+
+
+@inlined
+def _gram(rows: Array, count: int, normal: Array) -> None:
+    for a in range(7):
+        for b in range(a + 1):
+            total = 0.0
+            for i in range(count):
+                total += np.float64(rows[a, i]) * rows[b, i]
+            normal[a, b] = normal[b, a] = total

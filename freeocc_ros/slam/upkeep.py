@@ -1,0 +1,128 @@
+"""The slow work on the graph that follows each new node: loops, joins, levelling and optimisation."""
+
+import logging
+import math
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.slam.graph import MAIN, Edge, Graph
+from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.loops import LoopFinder, correction, misfit
+from freeocc_ros.slam.optimiser import optimise
+from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.rigid import exceeds, inverse
+
+logger = logging.getLogger(__name__)
+
+_WORTH_OPTIMISING = (0.01, math.radians(0.5))
+_WORTH_LEVELLING = math.radians(1.5)
+_BACKLOG = 16  # nodes
+_OUTGROWN = 3
+
+
+class Upkeep:
+    """In the background it works on a copy of the graph, so the tracker neither waits nor sees half a result."""
+
+    def __init__(self, graph: Graph, places: Places, background: bool, owns_frame: bool) -> None:
+        """Without `owns_frame`, the main fragment's axes are someone else's."""
+        self.loops = 0
+        self.finder = LoopFinder()
+        self._graph = graph
+        self._places = places
+        self._owns_frame = owns_frame
+        self._pending: deque[int] = deque(maxlen=_BACKLOG)
+        self._executor = ThreadPoolExecutor(1, "loops") if background else None
+        self._running: tuple[Future[None], Graph, int] | None = None
+        self._edges_seen = 0
+
+    def offer(self, node: int) -> None:
+        self._pending.append(node)
+
+    def advance(self) -> None:
+        """Call between frames: this is the only time that the graph moves."""
+        if self._running and not self._running[0].done():
+            return
+        self._collect()
+        if not self._pending:
+            return
+        nodes = [self._pending.popleft() for _ in range(len(self._pending))]
+        if self._executor is None:
+            self._work(self._graph, self._places, nodes)
+            return
+        twin = self._graph.copy()
+        places = Places(twin, self._places.by_node.copy())
+        shared_edges = len(twin.edges)
+        self._running = self._executor.submit(self._work, twin, places, nodes), twin, shared_edges
+
+    def finish(self) -> None:
+        self._collect()
+        self.advance()
+        self._collect()
+        if len(self._graph.edges) > np.count_nonzero(self._graph.nodes["parent"] >= 0):
+            optimise(self._graph, _movable(self._graph))
+
+    def _collect(self) -> None:
+        if self._running:
+            (future, twin, shared_edges), self._running = self._running, None
+            future.result()
+            self._graph.adopt(twin, shared_edges)
+
+    def _work(self, graph: Graph, places: Places, nodes: list[int]) -> None:
+        fresh, self._edges_seen = graph.edges[self._edges_seen :], len(graph.edges)
+        for node in nodes:
+            if node in places.by_node:
+                self._level(graph, graph.fragments == graph.fragments[node])
+                fresh += self._close(graph, self.finder.examine(graph, places, node))
+        strained = [edge for edge in fresh if exceeds(misfit(graph, edge), _WORTH_OPTIMISING)]
+        if strained:
+            oldest = min(min(edge.first, edge.second) for edge in strained)
+            optimise(graph, _movable(graph) & (np.arange(len(graph)) > oldest))
+        self._promote_largest(graph)
+
+    def _close(self, graph: Graph, edges: list[Edge]) -> list[Edge]:
+        if not edges:
+            return []
+        edge = edges[-1]
+        known, new = graph.fragments[[edge.first, edge.second]]
+        if known == new:
+            logger.info("Closed a loop: the camera had drifted by %.2f m.", misfit(graph, edge)[0])
+        else:
+            motion = correction(graph, edge)
+            moving = graph.fragments == max(known, new)
+            graph.move(moving, motion if new > known else inverse(motion))
+            graph.fragments[moving] = min(known, new)
+            logger.info("Recognised a place: %s.", "back in the map" if min(known, new) == MAIN else "fragments joined")
+        for edge in edges:
+            graph.connect(edge)
+        self.loops += 1
+        return edges
+
+    def _level(self, graph: Graph, members: Array) -> None:
+        """Turn a whole fragment once its views agree that it leans."""
+        nodes = graph.nodes[members]
+        if nodes["fragment"][0] == MAIN and not self._owns_frame:
+            return
+        up = np.einsum("nij,nj,n->i", nodes["pose"][:, :3, :3], nodes["up"], nodes["up_weight"])
+        weight = nodes["up_weight"].sum()
+        if weight and math.atan2(math.hypot(up[0], up[1]), up[2]) > max(_WORTH_LEVELLING, 2.0 / math.sqrt(weight)):
+            graph.move(members, righting(up, nodes["pose"][0, :3, 3]))
+
+    def _promote_largest(self, graph: Graph) -> None:
+        """A run that was lost soon after its start would otherwise end with next to no map."""
+        fragments, sizes = np.unique(graph.fragments, return_counts=True)
+        if self._owns_frame and sizes.max() > _OUTGROWN * (sizes[0] + 1):
+            largest = fragments[sizes.argmax()]
+            main, promoted = graph.fragments == MAIN, graph.fragments == largest
+            graph.fragments[main], graph.fragments[promoted] = largest, MAIN
+            graph.revision += 1
+            logger.warning("The part mapped since tracking was lost has outgrown the first, and is now the map.")
+
+
+def _movable(graph: Graph) -> Array:
+    """All but a saved map's nodes and the first of each fragment."""
+    free = np.arange(len(graph)) >= graph.fixed
+    free[np.unique(graph.fragments, return_index=True)[1]] = False
+    return free
