@@ -54,9 +54,12 @@ def export(
 ) -> None:
     """Write a saved map in another program's format."""
     from freeocc_ros.storage.exports import export_map
-    from freeocc_ros.storage.labels import read_labels
+    from freeocc_ros.storage.labels import read_classes
 
-    export_map(_open(path, config, parameters), format.value, output, read_labels(labels) if labels else None)
+    classes = read_classes(labels) if labels else None
+    inputs = filter(None, (labels, config))
+    written = export_map(_open(path, config, parameters), format.value, output, classes, inputs)
+    print(f"Wrote {' and '.join(map(str, written))}.")
 
 
 def info(path: options.MapArgument, as_json: options.JsonOption = False) -> None:
@@ -84,7 +87,15 @@ def view(
     ] = None,
 ) -> None:
     """Show a map in Rerun, or draw it as a picture."""
-    raise UserError("not built")
+    from freeocc_ros.storage.exports import check_output
+    from freeocc_ros.viewing.picture import write_picture
+
+    if not (path and output):
+        raise UserError("Name a map and a picture to write: freeocc view MAP -o OUT.png.")
+    check_output(output)
+    saved = _open(path)
+    write_picture(output, saved.grid, saved.config.robot, [saved.query.ask(text) for text in texts or []])
+    print(f"Wrote {output}.")
 
 
 def _open(
