@@ -1,0 +1,1 @@
+"""The FreeOcc paper's protocol: ground truth from labelled frames, alignment and scores."""
