@@ -18,7 +18,7 @@ from rosbags.typesys.store import Typestore
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.recordings.bag_salvage import unzstd, unzstd_file
-from freeocc_ros.recordings.bag_storage import IndexedStorage, SqliteStorage, Storage
+from freeocc_ros.recordings.bag_storage import IndexedStorage, SqliteStorage, Storage, is_ros1
 from freeocc_ros.recordings.topics import IMAGE, TF
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 class Bag:
     def __init__(self, path: Path, files: list[Path]) -> None:
         self.path = path
-        self.is_ros1 = ".bag" in files[0].suffixes[-2:]
-        self._storages = [self._open(file) for file in files]
+        self.is_ros1 = is_ros1(files[0])
+        self._storages = [self._open(file, first=file == files[0]) for file in files]
         self.counts: Counter[str] = sum((storage.counts for storage in self._storages), Counter())
         types = {name: kind for storage in self._storages for name, kind in storage.types.items()}
         # {topic: type}, of those with messages. ROS 1 once had another name for the type of /tf.
@@ -74,14 +74,14 @@ class Bag:
         except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
             return self.counts[topic]
 
-    def _open(self, file: Path) -> Storage:
+    def _open(self, file: Path, first: bool) -> Storage:
         if file.suffix == ".zstd":
             scratch = Path(tempfile.mkdtemp(prefix="freeocc-"))
             weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
             unzstd_file(file, scratch / file.stem)
             file = scratch / file.stem
         file.open("rb").close()  # a file that may not be read is not a damaged one
-        return SqliteStorage(file) if file.suffix == ".db3" else IndexedStorage(file)
+        return SqliteStorage(file) if file.suffix == ".db3" else IndexedStorage(file, keep_open=first)
 
 
 def open_bag(path: Path) -> Bag:

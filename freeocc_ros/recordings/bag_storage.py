@@ -2,18 +2,28 @@
 
 import logging
 import sqlite3
+import weakref
 from abc import ABC, abstractmethod
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags import rosbag1, rosbag2
 
 from freeocc_ros.recordings.bag_salvage import Record, salvage
 
 log = logging.getLogger(__name__)
+
+# A damaged row may hold a value of any type.
+_SQLITE_DAMAGE = (sqlite3.Error, TypeError, UnicodeDecodeError, MemoryError)
+
+
+def is_ros1(path: Path) -> bool:
+    return path.name.endswith((".bag", ".bag.active", ".bag.zstd"))
 
 
 class Storage(ABC):
@@ -39,9 +49,12 @@ class IndexedStorage(Storage):
     A damaged file makes rosbags raise errors of every kind, hence the broad catches.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, keep_open: bool) -> None:
+        """`keep_open` is for a file that is read several times: each opening parses its whole index."""
         super().__init__(path)
-        self._indexed = True
+        self._indexed, self._keep_open = True, keep_open
+        self._idle: list[Any] = []
+        weakref.finalize(self, _close_all, self._idle)
         try:
             with self._reader() as reader:
                 for connection in reader.connections:
@@ -72,8 +85,25 @@ class IndexedStorage(Storage):
             if record.topic in topics and delivered[record.topic] < 0:
                 yield record
 
-    def _reader(self) -> Any:
-        return (rosbag1 if self.path.suffix == ".bag" else rosbag2).Reader(self.path)
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        if self._idle:
+            reader = self._idle.pop()
+        else:
+            reader = (rosbag1 if is_ros1(self.path) else rosbag2).Reader(self.path)
+            reader.open()
+        try:
+            yield reader
+        finally:
+            if self._keep_open:
+                self._idle.append(reader)
+            else:
+                reader.close()
+
+
+def _close_all(readers: list[Any]) -> None:
+    for reader in readers:
+        reader.close()
 
 
 class SqliteStorage(Storage):
@@ -82,28 +112,38 @@ class SqliteStorage(Storage):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._names: dict[int, str] = {}
-        for key, name, kind in self._rows("SELECT id, name, type FROM topics"):
-            self._names[key], self.types[str(name)] = str(name), str(kind)
-        for (key,) in self._rows("SELECT topic_id FROM messages"):
-            self.counts[self._names.get(key, "")] += 1
+        rows = array("q")
+        try:
+            with self._database() as database:
+                for key, name, kind in database.execute("SELECT id, name, type FROM topics"):
+                    self._names[key], self.types[str(name)] = str(name), str(kind)
+                for row in database.execute("SELECT id, topic_id, timestamp FROM messages"):
+                    rows += array("q", row)
+                    self.counts[self._names.get(row[1], "")] += 1
+        except _SQLITE_DAMAGE as error:
+            self._note_damage(error)
+        # Sorted here, since the database's own index of times may be among the pages that are lost.
+        table = np.array(rows, np.int64).reshape(-1, 3)
+        self._rows = table[np.argsort(table[:, 2], kind="stable")]
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        wanted = {key: name for key, name in self._names.items() if name in topics}
-        keys = ", ".join("?" * len(wanted))
-        # An index of times would be among the pages that are lost, but rows were also added as they came.
-        order = "id" if self.damaged else "timestamp"
-        query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({keys}) ORDER BY {order}"
-        for key, time, data in self._rows(query, *wanted):
-            if key in wanted and isinstance(data, bytes):
-                yield Record(wanted[key], self.types[wanted[key]], time, data)
+        keys = [key for key, name in self._names.items() if name in topics]
+        with self._database() as database:
+            for row in self._rows[np.isin(self._rows[:, 1], keys)]:
+                number, key, time = row.tolist()
+                try:
+                    (data,) = database.execute("SELECT data FROM messages WHERE id = ?", (number,)).fetchone()
+                    record = Record(self._names[key], self.types[self._names[key]], time, b"" + data)
+                except _SQLITE_DAMAGE as error:
+                    self._note_damage(error)
+                else:
+                    yield record
 
-    def _rows(self, query: str, *values: int) -> Iterator[Any]:
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
         has_log = self.path.with_name(self.path.name + "-wal").exists()
         address = f"{self.path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
-        try:
-            with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
-                # Nothing is written. This only makes SQLite accept a file that is shorter than its header says.
-                database.execute("PRAGMA writable_schema = ON")
-                yield from database.execute(query, values)
-        except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
-            self._note_damage(error)
+        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
+            # Nothing is written. This only makes SQLite accept a file that is shorter than its header says.
+            database.execute("PRAGMA writable_schema = ON")
+            yield database

@@ -1,7 +1,5 @@
 """Stored depth to metres, with a guard against depth that would make a wrong map."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
@@ -16,12 +14,13 @@ class ImplausibleDepthError(BadImageError):
     """Either the unit is wrong, or this one view is unusual."""
 
 
-@dataclass(frozen=True)
 class DepthUnit:
     """Metres per stored unit. By their formats' rules, float images hold metres."""
 
-    of_integers: float = 0.001
-    given: float = 0.0  # by the user: it holds for every pixel type, and is not doubted
+    def __init__(self, of_integers: float = 0.001, given: float = 0.0) -> None:
+        """A `given` unit holds for every pixel type, and is not doubted."""
+        self._of_integers, self._given = of_integers, given
+        self._saw_room = False  # after a view of ordinary depth, a very near one is an obstacle and no wrong unit
 
     def metres(self, stored: Array) -> Array:
         """(H, W) float32, and 0 where there is no reading."""
@@ -30,7 +29,7 @@ class DepthUnit:
                 "Depth was saved with 8 bits or as a colour picture, which loses the distances. "
                 "Record it as 16-bit or float: the raw or /compressedDepth topic, or 16-bit PNG."
             )
-        unit = self.given or (1.0 if stored.dtype.kind == "f" else self.of_integers)
+        unit = self._given or (1.0 if stored.dtype.kind == "f" else self._of_integers)
         with np.errstate(invalid="ignore", over="ignore"):
             depth = stored.astype(np.float32, order="C")
             depth *= np.float32(unit)
@@ -40,22 +39,22 @@ class DepthUnit:
                 depth[stored == 0xFFFF] = 0.0
         else:
             depth[~((depth > 0.0) & (depth < np.inf))] = 0.0
-        if not self.given:
-            _check(depth[::_SAMPLE_STEP, ::_SAMPLE_STEP], stored[::_SAMPLE_STEP, ::_SAMPLE_STEP])
+        if not self._given:
+            self._check(depth[::_SAMPLE_STEP, ::_SAMPLE_STEP], stored[::_SAMPLE_STEP, ::_SAMPLE_STEP])
         return depth
 
-
-def _check(depth: Array, stored: Array) -> None:
-    readings = np.sort(depth[depth > 0.0])
-    if len(readings) < _MIN_SAMPLES:
-        return
-    near, median = readings[len(readings) // 10], readings[len(readings) // 2]
-    if near > 10.0 or median < 0.1:
-        raise ImplausibleDepthError(f"The median depth is {median:.4g} m, so its unit looks wrong. {_FIX}")
-    if stored.dtype.kind == "u":
-        levels = stored[depth > 0.0]
-        stretched = not ((levels % 257).any() and (levels % 256).any())
-        if levels.max() < 256 or (stretched and len(np.unique(levels)) > 8):
-            raise ImplausibleDepthError(
-                "Depth seems squeezed to 8 bits. Record it with 16, or set input.depth_unit to use it as it is."
-            )
+    def _check(self, depth: Array, stored: Array) -> None:
+        readings, levels = np.sort(depth[depth > 0.0]), stored[depth > 0.0]
+        if len(readings) < _MIN_SAMPLES:
+            return
+        nearest, median = readings[len(readings) // 100], readings[len(readings) // 2]
+        if (nearest > 4.0 and median > 10.0) or (median < 0.1 and not self._saw_room):
+            raise ImplausibleDepthError(f"The median depth is {median:.4g} m, so its unit looks wrong. {_FIX}")
+        if stored.dtype.kind == "u":
+            stretched = not ((levels % 257).any() and (levels % 256).any()) and len(np.unique(levels)) > 8
+            if stretched or (levels.max() < 256 and not self._saw_room):
+                raise ImplausibleDepthError(
+                    "Depth seems squeezed to 8 bits. Record it with 16, or set input.depth_unit to use it as it is."
+                )
+        if median > 0.6:
+            self._saw_room = True

@@ -112,7 +112,7 @@ class TumFolder(Folder):
             return [None] * len(stamps)
         track = read_stamped_poses(path)
         poses = [track.at(stamp) for stamp in stamps]
-        if track.stamps and all(pose is None for pose in poses):
+        if all(pose is None for pose in poses):
             raise UserError(
                 f"No pose in {path} ({track.stamps[0]:.2f} to {track.stamps[-1]:.2f} s) is near an image "
                 f"({stamps[0]:.2f} to {stamps[-1]:.2f} s). Use one clock for both, or pass --poses track."

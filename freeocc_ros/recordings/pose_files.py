@@ -24,6 +24,8 @@ def read_stamped_poses(path: Path) -> PoseTrack:
         name = f"The pose on line {lines[row]} of {path}"
         check_pose(pose_of(table[row, 1:].tolist()), name)
         raise UserError(f"{name} needs a finite stamp and a unit quaternion: `seconds tx ty tz qx qy qz qw`.")
+    if not found.any():
+        raise UserError(f"{path} holds no poses. Fill it in, or pass --poses track.")
     track = PoseTrack()
     for stamp, *sample in sorted(table[found].tolist()):
         track.add(stamp, sample)

@@ -113,6 +113,17 @@ def test_a_bag_that_was_cut_off_gives_what_is_left(tmp_path, storage, compressio
     assert "cut off or damaged" in caplog.text
 
 
+def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
+    file = bag_file(tmp_path, "sqlite3")
+    with closing(sqlite3.connect(file)) as database:
+        rows = database.execute("SELECT * FROM messages").fetchall()
+        database.executescript("DELETE FROM messages; PRAGMA journal_mode = WAL;")
+        database.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows)
+        database.commit()
+        shutil.copytree(file.parent, tmp_path / "crashed")
+    assert_intact(read(tmp_path / "crashed").frames, 6)
+
+
 def test_a_damaged_chunk_costs_only_its_own_frames(tmp_path):
     file = bag_file(tmp_path, "ros1", "BZ2", count=30)
     data = bytearray(file.read_bytes())

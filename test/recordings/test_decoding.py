@@ -105,6 +105,18 @@ def test_depth_that_would_make_a_wrong_map_is_refused(stored, cause):
         DepthUnit().metres(stored)
 
 
+def test_an_obstacle_that_fills_the_view_is_kept():
+    unit, near = DepthUnit(), np.full_like(MILLIMETRES, 200)
+    unit.metres(MILLIMETRES)
+    np.testing.assert_allclose(unit.metres(near), 0.2)
+
+
+def test_a_pole_before_a_distant_scene_is_kept():
+    stored = MILLIMETRES * 10
+    stored[:, 31:34] = 2000
+    assert DepthUnit().metres(stored).min() == pytest.approx(2.0)
+
+
 def test_a_given_unit_is_believed():
     np.testing.assert_allclose(DepthUnit(given=1e-4).metres(MILLIMETRES * 10), MILLIMETRES / 1000, rtol=1e-6)
 

@@ -88,6 +88,7 @@ def test_no_pose_across_a_gap_and_none_missing_at_the_start(tmp_path):
         ("groundtruth.txt", pose_line(100).encode("utf-16"), "UTF-8"),
         ("depth.txt", "100,5 depth/a.png", "line 1.*decimal points"),
         ("depth.txt", "100 depth/absent.png", "absent.png"),
+        ("groundtruth.txt", "", "holds no poses"),
         ("rgb.txt", "# nothing", "lists no images"),
         ("camera_info.yaml", "", "camera_matrix"),
         ("camera_info.yaml", CALIBRATION.replace("[80", "[0"), "no usable calibration"),
