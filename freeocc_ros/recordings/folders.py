@@ -53,6 +53,10 @@ class Folder(Recording):
             self._rig = self._published_rig()
         self._poses = self._read_poses(self._stamps) if with_poses else [None] * self.length
 
+    def depth_file(self, stamp: float) -> Path:
+        """The depth image of the frame with this stamp."""
+        return self._depths[stamp]
+
     def captures(self) -> Iterator[Capture]:
         colour_stamps, colour_files = list(self._colours), list(self._colours.values())
         imu, imu_start = self._read_imu(), 0
@@ -70,7 +74,7 @@ class Folder(Recording):
             imu_end = int(np.searchsorted(imu[:, 0], stamp, "right"))
             samples, imu_start = imu[imu_start:imu_end][-MAX_IMU_SAMPLES:], imu_end
             colour = partial(read_colour_file, colour_files[index])
-            depth = partial(read_depth_file, self._depths[stamp]) if self._depths else None
+            depth = partial(read_depth_file, self.depth_file(stamp)) if self._depths else None
             yield Capture(stamp, self._rig, colour, depth, self._unit, pose, None, samples if len(samples) else None)
 
     @abstractmethod
