@@ -54,3 +54,30 @@ desk:
   absent: [piano, microwave, wine glass, typewriter, sofa, bed, remote control, desk lamp, refrigerator, teapot,
            banana, dog, cat, bicycle, guitar, potted plant, umbrella, fire extinguisher, teddy bear, toilet,
            car, elephant, traffic cone, sink, christmas tree, pizza, shoes, skateboard, basketball, hammer]
+
+room:
+  # text: the objects of demo/room.json that a right first match lies in
+  present:
+    red cup: [red cup]
+    yellow cup: [yellow cup]
+    Where is the RED mug?: [red cup]
+    cups: [red cup, yellow cup]
+    cup on the table: [red cup, yellow cup]
+    table: [table]
+    chair: [chair]
+    sofa: [sofa]
+    something to sit on: [chair, sofa]
+    lamp: [lamp]
+    lamp near the sofa: [lamp]
+    teddy bear: [teddy bear]
+    bookcase: [bookcase]
+    door: [door]
+    plant: [plant]
+    TV: [television]
+    guitar: [guitar]
+    a musical instrument: [guitar]
+    picture above the table: [picture]
+    rug: [rug]
+  absent: [blue cup, green cup, cup on the sofa, violin, bed, laptop, dog, wine bottle, office chair, christmas tree,
+           refrigerator, bicycle, person, backpack, suitcase, umbrella, fire extinguisher, toilet, sink, keyboard,
+           car, elephant, traffic cone, banana, microwave, pizza, shoes, skateboard, basketball, hammer]
