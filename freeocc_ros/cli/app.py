@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from freeocc_ros.cli import live, mapping, reading
+from freeocc_ros.cli import evaluating, live, mapping, reading, upkeep, view
 from freeocc_ros.core.errors import UserError
 
 app = typer.Typer(
@@ -16,8 +16,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("map")(mapping.map_recording)
-for command in (reading.query, reading.export, reading.info, reading.view, live.up, live.play, live.ask):
+for command in (reading.query, reading.export, reading.info, view.view, live.up, live.play, live.ask):
     app.command()(command)
+app.command("eval")(evaluating.evaluate)
+app.command()(upkeep.doctor)
+app.command()(upkeep.download)
 
 
 class _CurrentStderr(logging.Handler):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +11,6 @@ import typer
 
 from freeocc_ros.cli import options
 from freeocc_ros.cli.answers import print_answer
-from freeocc_ros.core.errors import UserError
 
 if TYPE_CHECKING:
     from freeocc_ros.storage.saved_map import SavedMap
@@ -36,7 +36,7 @@ def query(
     as_json: options.JsonOption = False,
 ) -> None:
     """Ask a saved map where things are."""
-    saved = _open(path, config, parameters, {"device": device})
+    saved = open_map(path, config, parameters, {"device": device})
     for text in texts:
         answer = saved.query.ask(text)
         if as_json and not answer.found:
@@ -58,47 +58,24 @@ def export(
 
     classes = read_classes(labels) if labels else None
     inputs = filter(None, (labels, config))
-    written = export_map(_open(path, config, parameters), format.value, output, classes, inputs)
+    written = export_map(open_map(path, config, parameters), format.value, output, classes, inputs)
     print(f"Wrote {' and '.join(map(str, written))}.")
 
 
-def info(path: options.MapArgument, as_json: options.JsonOption = False) -> None:
-    """Describe a saved map, and list the things in it."""
-    from freeocc_ros.storage.summary import summarise
-
-    summary = summarise(_open(path))
-    if as_json:
-        print(json.dumps(summary))
-        return
-    things = summary.pop("things")
-    for name, value in summary.items():
-        print(f"{name.replace('_', ' '):<20}{json.dumps(value, ensure_ascii=False)}")
-    for thing in things:
-        print(f"{thing['count']:>5}  {thing['name']} ({thing['voxels']} voxels)")
-
-
-def view(
-    path: Annotated[
-        Path | None, typer.Argument(metavar="[MAP]", help="A map file. Default: the running suite.")
-    ] = None,
-    texts: Annotated[list[str] | None, typer.Option("--query", "-q", metavar="TEXT", help="Mark its matches.")] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write a .png or .rrd; open no window.")
-    ] = None,
+def info(
+    path: options.MapArgument,
+    config: options.ConfigOption = None,
+    parameters: options.ParameterOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
-    """Show a map in Rerun, or draw it as a picture."""
-    from freeocc_ros.storage.exports import check_output
-    from freeocc_ros.viewing.picture import write_picture
+    """Describe a saved map, and list the things in it."""
+    from freeocc_ros.storage.summary import describe, summarise
 
-    if not (path and output):
-        raise UserError("Name a map and a picture to write: freeocc view MAP -o OUT.png.")
-    check_output(output)
-    saved = _open(path)
-    write_picture(output, saved.grid, saved.config.robot, [saved.query.ask(text) for text in texts or []])
-    print(f"Wrote {output}.")
+    summary = summarise(open_map(path, config, parameters))
+    print(json.dumps(asdict(summary)) if as_json else describe(summary))
 
 
-def _open(
+def open_map(
     path: Path, config: Path | None = None, parameters: list[str] | None = None, flags: dict[str, Any] | None = None
 ) -> "SavedMap":
     from freeocc_ros.storage.saved_map import SavedMap

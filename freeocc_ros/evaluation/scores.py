@@ -43,7 +43,7 @@ def cells_of(points: Array, voxel: float) -> Array:
 
 
 def score(truth: Truth, occupied: Array, free: Array, label: Array | None = None) -> Scores:
-    """`occupied` and `free` are cells of the truth's size, and `label` indexes its class lines for each occupied one."""
+    """`occupied` and `free` are cells of the truth's size. `label` gives each occupied one's class line."""
     on_surface, in_free_space = find(truth.occupied, occupied), find(truth.free, occupied)
     hits, ghosts = on_surface >= 0, in_free_space >= 0
     return Scores(

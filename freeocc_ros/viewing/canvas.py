@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,20 @@ class Canvas:
 
     def dot(self, x: float, y: float, radius: float, colour: Colour) -> None:
         self.pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
+
+    def heading(self, x: float, title: str, detail: str) -> None:
+        self.text(x + self.text(x, 92, title, 48, anchor="ls") + 26, 92, detail, 32, FAINT_TEXT, "ls")
+
+    def key(self, left: float, right: float, y: float, entries: Iterable[tuple[str, Colour]]) -> None:
+        """Named swatches, in as many rows as they need."""
+        x = left
+        for name, colour in entries:
+            width = font(30).getlength(name) + 40
+            if x + width > right:
+                x, y = left, y + 48
+            self.pen.rounded_rectangle((x, y - 13, x + 26, y + 13), 6, colour, FAINT_TEXT, 2)
+            self.text(x + 40, y, name, 30, FAINT_TEXT)
+            x += width + 44
 
     def scale_bar(self, x: float, y: float, pixels_per_metre: float, longest: float) -> None:
         most = longest / pixels_per_metre

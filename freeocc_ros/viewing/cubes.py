@@ -44,10 +44,10 @@ class Projection:
         return np.asarray(points @ self.matrix.T + self.offset)
 
 
-def draw_cubes(image: Array, voxels: Array, voxel: float, projection: Projection) -> Array:
-    """Paint VOXELs over an RGB image, and return each pixel's distance, which is infinite beside them."""
+def draw_cubes(image: Array, cells: Array, colours: Array, voxel: float, projection: Projection) -> Array:
+    """Paint (N, 3) cells over an RGB image, and return each pixel's distance, which is infinite beside them."""
     distance = np.full(image.shape[:2], np.inf, np.float32)
-    cells, solid = np.ascontiguousarray(voxels["cell"]), CellIndex()
+    cells, solid = np.ascontiguousarray(cells, np.int32), CellIndex()
     solid.add(cells)
     steps = np.eye(3, dtype=np.int32)
     seam = _SEAM_SHADE if projection.scale * voxel >= _SMALLEST_SEAMED_PIXELS else 1.0
@@ -59,7 +59,7 @@ def draw_cubes(image: Array, voxels: Array, voxel: float, projection: Projection
         shades = light * _corner_shades(solid, cells[bare] + normal, along)
         origins = projection((cells[bare] + np.maximum(normal, 0)) * voxel)
         edges = voxel * along @ projection.matrix.T
-        _fill_faces(image, distance, origins, edges, voxels["colour"][bare], shades.astype(np.float32), seam)
+        _fill_faces(image, distance, origins, edges, colours[bare], shades.astype(np.float32), seam)
     _deepen(image, distance, projection.scale)
     return distance
 

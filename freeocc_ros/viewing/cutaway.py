@@ -24,46 +24,47 @@ class Cutaway:
     """Azimuths point from the map to the viewer."""
 
     def __init__(self, grid: VoxelGrid, floor: float | None) -> None:
-        voxels = grid.occupied()
-        centres = grid.centres(voxels["cell"])
+        self._grid, self._upright = grid, floor is not None
+        centres = grid.centres(grid.occupied()["cell"])
         self.level = float(np.percentile(centres[:, 2], 1)) if floor is None else floor
         heights = centres[:, 2] - self.level
-        roofed = grid.states(centres - (0, 0, 2 * grid.voxel)) == State.FREE
-        # Without a floor, the map may not even be upright, and nothing is cut.
-        storey = np.ones(len(voxels), bool) if floor is None else _storey(heights, roofed, grid.voxel)
-        self._grid, self._upright = grid, floor is not None
-        self._voxels, self._centres, self._storey = voxels, centres, storey
+        overhead = heights[(heights > 1.8) & (grid.states(centres - (0, 0, 2 * grid.voxel)) == State.FREE)]
+        ceiling = float(np.median(overhead)) if len(overhead) * grid.voxel**2 > 1.0 else np.inf
+        self._top = min(_TALLEST_M, ceiling - _BELOW_CEILING_M)
 
-        self._cell = max(grid.voxel, np.ptp(centres[:, :2], axis=0).max() / _MOST_PLAN_CELLS)
-        places = np.floor(centres[:, :2] / self._cell).astype(int)
-        self._corner = places.min(axis=0)
-        self._places = tuple((places - self._corner).T)
-        self._walls = self._find_walls(np.where(storey, heights, -np.inf))
+        low, high = centres[:, :2].min(axis=0), centres[:, :2].max(axis=0)
+        self._cell = max(grid.voxel, float((high - low).max()) / _MOST_PLAN_CELLS)
+        self._corner = np.floor(low / self._cell).astype(int)
+        self._shape = np.floor(high / self._cell).astype(int) + 1 - self._corner
+        self._walls = self._find_walls(centres[heights < self._top])
 
-    def best_azimuth(self, marks: Sequence[Mark]) -> float:
+    def best_azimuth(self, marks: Sequence[Mark] = ()) -> float:
         """Askew to the walls, from the side on which the matches are open, and else from where least is cut."""
         candidates = self._wall_direction() + _OFF_THE_WALLS + np.arange(4) * np.pi / 2
         facing = [mark.match.goal[2] + np.pi for mark in marks if mark.match.goal]
 
         def merit(azimuth: float) -> float:
-            cut = self._near_walls(azimuth)[self._places].mean()
-            return float(np.cos(np.subtract(facing, azimuth)).sum() / max(len(facing), 1) - 2 * cut)
+            cut = np.count_nonzero(self._near_walls(azimuth) & self._walls) / max(np.count_nonzero(self._walls), 1)
+            return float(np.cos(np.subtract(facing, azimuth)).sum() / max(len(facing), 1) - cut)
 
         return float(max(candidates, key=merit))
 
-    def voxels(self, azimuth: float | None, marks: Sequence[Mark]) -> Array:
-        """The VOXELs that stay. With no azimuth, all walls do. A match is never cut."""
-        kept = self._storey.copy()
-        if azimuth is not None and self._upright:
-            kept &= ~self._near_walls(azimuth)[self._places] | (self._centres[:, 2] < self.level + _SILL_M)
+    def keeps(self, centres: Array, azimuth: float | None, marks: Sequence[Mark] = ()) -> Array:
+        """Which of (N, 3) voxel centres stay. With no azimuth, all walls do. A match is never cut."""
+        if not self._upright:  # without a floor, there is no telling what is a ceiling or a wall
+            return np.ones(len(centres), bool)
+        heights = centres[:, 2] - self.level
+        kept = (heights > -_DEEPEST_M) & (heights < self._top)
+        if azimuth is not None:
+            kept &= ~self._near_walls(azimuth)[self._columns(centres)] | (heights < _SILL_M)
         for mark in marks:
-            kept |= (np.abs(self._centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
-        return np.asarray(self._voxels[kept])
+            kept |= (np.abs(centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
+        return np.asarray(kept)
 
-    def _find_walls(self, heights: Array) -> Array:
+    def _find_walls(self, centres: Array) -> Array:
         """Columns that are tall, and over which the camera never saw."""
-        tops = np.full([axis.max() + 1 for axis in self._places], -np.inf, np.float32)
-        np.maximum.at(tops, self._places, heights.astype(np.float32))
+        tops = np.full(self._shape, -np.inf)
+        np.maximum.at(tops, self._columns(centres), centres[:, 2] - self.level)
         columns = np.argwhere(tops > _SHORTEST_WALL_M)
         above = tops[tuple(columns.T)] + self.level + 2 * self._grid.voxel
         open_above = self._grid.states(np.column_stack([self._middles(columns), above])) == State.FREE
@@ -93,12 +94,8 @@ class Cutaway:
         slopes = cv2.Sobel(blurred, -1, 0, 1) + 1j * cv2.Sobel(blurred, -1, 1, 0)
         return float(np.angle((slopes**4).sum()) / 4)
 
+    def _columns(self, points: Array) -> tuple[Array, ...]:
+        return tuple(np.clip(np.floor(points[:, :2] / self._cell).astype(int) - self._corner, 0, self._shape - 1).T)
+
     def _middles(self, columns: Array) -> Array:
         return np.asarray((columns + self._corner + 0.5) * self._cell)
-
-
-def _storey(heights: Array, roofed: Array, voxel: float) -> Array:
-    """What lies between a little below the floor and a little below the ceiling."""
-    overhead = heights[roofed & (heights > 1.8)]
-    ceiling = np.median(overhead) if len(overhead) * voxel**2 > 1.0 else np.inf
-    return np.asarray((heights > -_DEEPEST_M) & (heights < min(_TALLEST_M, ceiling - _BELOW_CEILING_M)))

@@ -23,12 +23,13 @@ def draw_oblique(
 ) -> Canvas:
     cutaway = Cutaway(grid, floor)
     azimuth = cutaway.best_azimuth(marks)
-    voxels = cutaway.voxels(azimuth, marks)
+    voxels = grid.occupied()
+    voxels = voxels[cutaway.keeps(grid.centres(voxels["cell"]), azimuth, marks)]
     trail = grid.trail.copy()
     if floor is not None:
         trail[:, 2] = floor + grid.voxel  # in mid-air, the eye can't tell where it runs
     projection = Projection.fitting(np.vstack([grid.centres(voxels["cell"]), trail]), azimuth, box)
-    distance = draw_cubes(pixels, voxels, grid.voxel, projection)
+    distance = draw_cubes(pixels, voxels["cell"], voxels["colour"], grid.voxel, projection)
     canvas = Canvas(pixels)
 
     def stroke(points: Array, colour: Colour, width: int) -> None:

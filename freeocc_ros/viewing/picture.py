@@ -28,24 +28,17 @@ def write_picture(path: Path, grid: VoxelGrid, robot: RobotConfig, answers: Sequ
     ground, marks = ground_map(grid, robot), marks_of(answers)
     view = (_MARGIN, 3 * _MARGIN, _PANEL_LEFT - _MARGIN, _HEIGHT - _MARGIN)
     canvas = draw_oblique(blank(_WIDTH, _HEIGHT), view, grid, ground.floor, marks, robot.radius)
-    _heading(canvas, _MARGIN, "3D map", f"{occupied:,} occupied voxels of {100 * grid.voxel:g} cm")
+    canvas.heading(_MARGIN, "3D map", f"{occupied:,} occupied voxels of {100 * grid.voxel:g} cm")
 
     canvas.pen.rectangle((_PANEL_LEFT, 0, _WIDTH, _HEIGHT), PANEL)
     left, right = _PANEL_LEFT + _MARGIN, _WIDTH - _MARGIN
     free_area = np.count_nonzero(ground.cells == State.FREE) * ground.resolution**2
-    _heading(
-        canvas, left, "2D grid", "no floor seen" if ground.floor is None else f"{free_area:.1f} sq m of free floor"
-    )
+    canvas.heading(left, "2D grid", "no floor seen" if ground.floor is None else f"{free_area:.1f} sq m of free floor")
     bottom = min(_HEIGHT - 130 - _ROW * min(len(answers), _MOST_ROWS), 1300 if answers else _HEIGHT)
     draw_plan(canvas, (left, 140, right, bottom), ground, grid.trail, marks, robot.radius)
     for index, answer in enumerate(answers[:_MOST_ROWS]):
         _list_answer(canvas, left, right, bottom + 135 + _ROW * index, index, answer)
     canvas.save(path)
-
-
-def _heading(canvas: Canvas, x: int, title: str, detail: str) -> None:
-    width = canvas.text(x, 92, title, 48, anchor="ls")
-    canvas.text(x + width + 26, 92, detail, 32, FAINT_TEXT, "ls")
 
 
 def _list_answer(canvas: Canvas, left: int, right: int, y: int, index: int, answer: Answer) -> None:

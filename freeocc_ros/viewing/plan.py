@@ -8,7 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.occupancy.ground import GroundMap
-from freeocc_ros.viewing.canvas import FAINT_TEXT, Box, Canvas, robot_outline
+from freeocc_ros.viewing.canvas import Box, Canvas, robot_outline
 from freeocc_ros.viewing.marks import TRAIL_COLOUR, Mark, trail_runs
 
 STATE_COLOURS = {State.FREE: (226, 231, 238), State.OCCUPIED: (10, 12, 16), State.UNKNOWN: (84, 93, 109)}
@@ -57,7 +57,5 @@ def draw_plan(
     rounded.pen.rounded_rectangle((0, 0, *(size - 1)), 20, "white")
     canvas.image.paste(plan.image, (left, top), rounded.image.convert("L"))
 
-    x = float(left)
-    for name, colour in [*((state.name.lower(), rgb) for state, rgb in STATE_COLOURS.items()), ("trail", TRAIL_COLOUR)]:
-        canvas.pen.rounded_rectangle((x, bottom + 30, x + 26, bottom + 56), 6, colour, FAINT_TEXT, 2)
-        x += canvas.text(x + 40, bottom + 43, name, 30, FAINT_TEXT) + 84
+    states = [(state.name.lower(), colour) for state, colour in STATE_COLOURS.items()]
+    canvas.key(left, right, bottom + 43, [*states, ("trail", TRAIL_COLOUR)])

@@ -1,0 +1,149 @@
+"""What `freeocc doctor` checks. Each check yields findings, or raises UserError with the fix."""
+
+import importlib
+import platform
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from freeocc_ros.cli.live import require_ros
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.errors import UserError
+
+if TYPE_CHECKING:
+    from freeocc_ros.nodes.probe import Hearing
+
+_GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "safetensors", "scipy.spatial")
+_SEMANTIC_MODULES = ("torch", "open_clip", "tokenizers")
+_KERNEL_TOLERANCE = 1e-4
+_SLOWEST_RATE_HZ = 5.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "note", "fail"]
+    message: str
+
+
+def install(config: Config) -> Iterator[Finding]:
+    for module in _GEOMETRY_MODULES + _SEMANTIC_MODULES * config.semantics.enabled:
+        _load(module, "Install freeocc_ros again, with its dependencies, in a fresh virtual environment.")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba"))
+    yield Finding("install", "ok", f"Python {platform.python_version()}, {libraries}.")
+
+
+def model(config: Config) -> Iterator[Finding]:
+    if not config.semantics.enabled:
+        yield Finding("model", "note", "Semantics is off, so no model is needed.")
+        return
+    from freeocc_ros.semantics.image_encoder import ImageEncoder
+    from freeocc_ros.semantics.text_encoder import TextEncoder
+
+    name = config.semantics.model
+    text, encoder = TextEncoder(name).encode(["a chair"])[0], ImageEncoder(name, config.device)
+    start = time.perf_counter()
+    features = encoder.encode(np.full((480, 640, 3), 128, np.uint8), config.semantics.resolution)
+    seconds = time.perf_counter() - start
+    if features.shape[-1] != len(text) or not np.isfinite(features @ text).all():
+        raise UserError(f"{name} gives unusable features. Fetch it again, or set semantics.model to another.")
+    yield Finding("model", "ok", f"{name} encodes texts, and took {seconds:.1f} s for its first view.")
+
+
+def gpu(config: Config) -> Iterator[Finding]:
+    from freeocc_ros.occupancy import cpu
+    from freeocc_ros.occupancy.stage import choose_launcher
+
+    launcher, problem = choose_launcher(config.device), _sample_problem()
+    expected, _ = cpu.project(*problem)
+    if launcher is cpu.project:
+        reason = "No CUDA device answers" if find_spec("cupy") else "CuPy (the `cuda` extra) is not installed"
+        reason = "The device is set to cpu" if config.device == "cpu" else reason
+        yield Finding("gpu", "note", f"{reason}, so voxels are projected on the CPU, whose kernel runs.")
+        return
+    fix = "Install the CuPy that matches the driver's CUDA version, or set device to cpu."
+    try:
+        probability, _ = launcher(*problem)
+    except Exception as error:  # CuPy's compiler, driver and loader errors share no base class
+        raise UserError(f"The GPU kernel does not run ({first_line(error)}). {fix}") from error
+    if not (gap := float(np.abs(probability - expected).max())) <= _KERNEL_TOLERANCE:
+        raise UserError(f"The GPU kernel differs from the CPU's by {gap:.2g}. {fix}")
+    yield Finding("gpu", "ok", f"The GPU kernel is within {gap:.1g} of the CPU's on {len(expected)} voxels.")
+
+
+def ros(_: Config) -> Iterator[Finding]:
+    if not find_spec("rclpy"):
+        yield Finding(
+            "ros", "note", "There is no ROS 2. For the nodes, source its setup.bash or install the `ros` extra."
+        )
+        return
+    require_ros()
+    _load("freeocc_ros.nodes.client", "Build this package again, for the ROS and the Python that run it.")
+    if find_spec("cv_bridge"):
+        _load("cv_bridge.boost.cv_bridge_boost", "It is built for NumPy 1: install this package's `apt` extra.")
+    yield Finding("ros", "ok", "rclpy and this package's messages load.")
+
+
+def camera(config: Config) -> Iterator[Finding]:
+    if not find_spec("rclpy"):
+        return
+    require_ros()
+    from freeocc_ros.nodes.client import Client
+    from freeocc_ros.nodes.probe import listen
+    from freeocc_ros.nodes.running import ros_context
+
+    with ros_context(), Client("/") as client:
+        heard = listen(client, config)
+    yield from _judge_images(heard)
+    yield from _judge_poses(heard, config)
+
+
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
+
+
+def _load(module: str, fix: str) -> None:
+    try:
+        importlib.import_module(module)
+    except Exception as error:  # a library built for another NumPy or CUDA can raise anything
+        raise UserError(f"{module} does not load ({first_line(error)}). {fix}") from error
+
+
+def _sample_problem() -> tuple[Array, Array]:
+    """Voxels with up to eight Gaussians in and around each."""
+    rng = np.random.default_rng(0)
+    starts = np.append(0, rng.integers(0, 9, 10_000).cumsum()).astype(np.int32)
+    candidates = rng.uniform([-1.0] * 3 + [0.05] * 4, 1.0, (starts[-1], 7))
+    return starts, candidates.astype(np.float32)
+
+
+def _judge_images(heard: "Hearing") -> Iterator[Finding]:
+    frame, topics, losses = heard.frame, heard.assembler.topics, heard.assembler.losses
+    names = " and ".join(filter(None, (topics.colour, topics.depth)))
+    yield Finding("camera", "ok", f"{frame.camera.width}x{frame.camera.height} at {heard.rate:.0f} Hz from {names}.")
+    if heard.rate < _SLOWEST_RATE_HZ:
+        yield Finding("camera", "note", "That is too slow to track. Use a USB 3 port, or a smaller image size.")
+    if losses.total > heard.assembler.assembled / 2:
+        yield Finding("camera", "note", f"Many frames are lost: {losses}. {heard.assembler.obstacle}")
+    if frame.depth is not None and (share := np.count_nonzero(frame.depth) / frame.depth.size) < 0.1:
+        fix = "Uncover the lenses, turn the emitter on, and face something 0.3 to 5 m away."
+        yield Finding("camera", "fail", f"Only {share:.0%} of the pixels have a depth. {fix}")
+
+
+def _judge_poses(heard: "Hearing", config: Config) -> Iterator[Finding]:
+    frame, names, lens = heard.frame, config.input, heard.assembler.camera_frame
+    if frame.map_pose is not None:
+        yield Finding("poses", "ok", f"{lens} has a pose in {names.map_frame}.")
+    elif frame.odometry_pose is not None:
+        yield Finding("poses", "ok", f"{lens} has odometry in {names.odom_frame}.")
+    else:
+        fix = "If the robot has poses, publish its camera's mount on TF, or set input.map_frame or input.odom_frame."
+        yield Finding("poses", "note", f"TF has no pose of {lens}, so the camera alone is tracked. {fix}")
+    if frame.odometry_pose is not None and heard.assembler.base_from_camera(frame.stamp) is None:
+        yield Finding("poses", "note", f"TF does not join {names.base_frame} to {lens}. Set input.base_frame.")

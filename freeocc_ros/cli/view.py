@@ -1,0 +1,93 @@
+"""`freeocc view`."""
+
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from freeocc_ros.cli import options
+from freeocc_ros.cli.live import NamespaceOption, require_ros
+from freeocc_ros.cli.reading import open_map
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.nodes import NAMESPACE
+
+if TYPE_CHECKING:
+    from freeocc_ros.core.config.robot import RobotConfig
+    from freeocc_ros.occupancy.grid import VoxelGrid
+    from freeocc_ros.query.answers import Answer
+
+Show = Callable[["VoxelGrid", "RobotConfig", Sequence["Answer"]], None]
+
+_SHORTEST_PAUSE_S = 1.0
+
+
+def view(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[MAP]", help="A map file. Default: the running nodes.")
+    ] = None,
+    texts: Annotated[list[str] | None, typer.Option("--query", "-q", metavar="TEXT", help="Mark its matches.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write a .png or .rrd; open no window.")
+    ] = None,
+    config: options.ConfigOption = None,
+    parameters: options.ParameterOption = None,
+    namespace: NamespaceOption = NAMESPACE,
+) -> None:
+    """Show a map in Rerun, or draw it as a picture."""
+    _check(output, config)
+    if path:
+        saved = open_map(path, config, parameters)
+        _display(output)(saved.grid, saved.config.robot, [saved.query.ask(text) for text in texts or []])
+    elif config or parameters:
+        raise UserError("The running nodes have their own settings. Leave out --config and -p, or name a map file.")
+    else:
+        _follow(namespace, texts or [], output)
+    if output:
+        print(f"Wrote {output}.")
+
+
+def _check(output: Path | None, config: Path | None) -> None:
+    from freeocc_ros.storage.exports import check_output
+
+    if output:
+        check_output(output, filter(None, [config]))
+        if output.suffix.lower() not in (".png", ".rrd"):
+            raise UserError(f"{output} must end in .png, for a picture, or in .rrd, for a Rerun recording.")
+    elif sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise UserError("There is no screen here. Add -o OUT.png for a picture, or -o OUT.rrd to open elsewhere.")
+
+
+def _display(output: Path | None) -> Show:
+    from freeocc_ros.viewing.picture import write_picture
+    from freeocc_ros.viewing.rerun_scene import RerunScene
+
+    if output and output.suffix.lower() == ".png":
+        return functools.partial(write_picture, output)
+    return RerunScene(output).show
+
+
+def _follow(namespace: str, texts: list[str], output: Path | None) -> None:
+    """A file gets the map as it is now, and a window follows it until Ctrl-C."""
+    require_ros()
+    from freeocc_ros.nodes.client import Client
+    from freeocc_ros.nodes.replies import answer_from
+    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.watch import Watch
+
+    with ros_context(), Client(namespace) as client:
+        watch, show = Watch(client), _display(output)
+        shown: tuple[int, list[Answer]] | None = None
+        while True:
+            start = time.monotonic()
+            answers = [answer_from(text, client.ask(text)) for text in texts]
+            if shown != (shown := (watch.grid.revision, answers)):
+                show(watch.grid, watch.robot, answers)
+            if output:
+                return
+            # A large map is shown less often, which leaves the cores to the nodes.
+            client.wait(lambda: False, max(_SHORTEST_PAUSE_S, 4 * (time.monotonic() - start)))

@@ -1,0 +1,15 @@
+"""Lets a client use the parts that the five nodes are made of, without being a sixth."""
+
+from typing import cast
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.nodes.client import Client
+from freeocc_ros.nodes.health import Health
+from freeocc_ros.nodes.stage_node import StageNode
+
+
+def onlooker(client: Client, config: Config) -> StageNode:
+    """The client's node. It declares no parameters and publishes no diagnostics."""
+    node = client.node
+    node.config, node.health, node.every = config, Health(), node.create_timer
+    return cast(StageNode, node)

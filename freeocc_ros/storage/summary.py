@@ -1,0 +1,101 @@
+"""What `freeocc info` says of a map."""
+
+import json
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.updates import UNTAGGED
+from freeocc_ros.gaussians.stage import MAIN
+from freeocc_ros.occupancy.grid import State
+from freeocc_ros.occupancy.ground import ground_map
+from freeocc_ros.storage.saved_map import SavedMap
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Thing:
+    name: str
+    count: int
+    voxels: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    frame_id: str
+    voxel: float
+    keyframes: int
+    poses: int
+    gaussians: int
+    submaps: int
+    occupied: int
+    free: int
+    bounds: list[list[float]] | None  # the lowest and highest corner of the occupied voxels
+    floor: float | None
+    free_floor_area: float
+    detached_fragments: int
+    detached_gaussians: int
+    encoder: str | None
+    tagged_share: float  # of the occupied voxels
+    things: list[Thing]
+    settings: dict[str, Any]
+
+
+def summarise(saved: SavedMap) -> Summary:
+    state, grid = saved.state, saved.grid
+    voxels, ground = grid.occupied(), ground_map(grid, saved.config.robot)
+    cells = voxels["cell"]
+    detached = [len(part.gaussians) for part in state.fragments if part.id != MAIN and len(part.gaussians)]
+    return Summary(
+        frame_id=state.frame_id,
+        voxel=state.voxel,
+        keyframes=state.fused,
+        poses=len(state.tracking.trajectory.stamps),
+        gaussians=len(saved.gaussians) + sum(detached),
+        submaps=sum(len(part.submaps) for part in state.fragments),
+        occupied=len(voxels),
+        free=int(np.count_nonzero(np.unpackbits(grid.free().bits.view(np.uint8)))),
+        bounds=np.round(np.array([cells.min(0), cells.max(0) + 1]) * grid.voxel, 4).tolist() if len(cells) else None,
+        floor=None if ground.floor is None else round(ground.floor, 3),
+        free_floor_area=round(int(np.count_nonzero(ground.cells == State.FREE)) * grid.voxel**2, 2),
+        detached_fragments=len(detached),
+        detached_gaussians=sum(detached),
+        encoder=state.patches.encoder or None,
+        tagged_share=round(int(np.count_nonzero(voxels["patch"] != UNTAGGED)) / max(len(voxels), 1), 3),
+        things=_things(saved) if state.patches.encoder else [],
+        settings=json.loads(state.settings),
+    )
+
+
+def describe(s: Summary) -> str:
+    spans = zip("xyz", *s.bounds, strict=True) if s.bounds else []
+    floor = "not seen" if s.floor is None else f"at z = {s.floor:.2f} m, with {s.free_floor_area:.1f} m2 free"
+    rows = {
+        "Frame": s.frame_id,
+        "Extent": ", ".join(f"{axis} {low:.2f} to {high:.2f} m" for axis, low, high in spans) or "empty",
+        "Voxels": f"{s.occupied:,} occupied and {s.free:,} free, of {s.voxel:g} m",
+        "Floor": floor,
+        "Gaussians": f"{s.gaussians:,} in {s.submaps} submaps, from {s.keyframes} keyframes and {s.poses} poses",
+        "Semantics": f"{s.tagged_share:.0%} of the voxels tagged by {s.encoder}" if s.encoder else "none",
+    }
+    lines = [f"{name:<11}{value}" for name, value in rows.items()]
+    if s.detached_fragments:
+        lines += [
+            f"Detached   {s.detached_gaussians:,} Gaussians in {s.detached_fragments} fragment(s) that no loop"
+            " joined to the map. Queries, exports and views leave them out."
+        ]
+    if s.things:
+        lines += ["Things", *(f"{thing.count:>9}  {thing.name} ({thing.voxels:,} voxels)" for thing in s.things)]
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
+
+def _things(saved: SavedMap) -> list[Thing]:
+    try:
+        return [Thing(entry.name, int(entry.count), int(entry.voxels)) for entry in saved.query.inventory()]
+    except UserError as error:
+        log.warning("The things are not listed. %s", error)
+        return []
