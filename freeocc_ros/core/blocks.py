@@ -132,6 +132,14 @@ class VoxelSet:
         if content is not None:
             self.add(content)
 
+    @classmethod
+    def of(cls, cells: Array) -> "VoxelSet":
+        members = cls()
+        rows = members.index.add(cells, 3)
+        members.bits = with_room(members.bits, members.index.size)
+        _set_cells(members.bits, rows, cells)
+        return members
+
     def add(self, content: SweptBlocks) -> Array:
         """Unite with blocks, and return the rows that grew."""
         rows = self.index.add(content.blocks)
@@ -206,6 +214,12 @@ def _find_cells(table: Array, slots: Array, cells: Array, rows: Array) -> None:
 def _test_cells(table: Array, bits: Array, cells: Array, held: Array) -> None:
     for i in range(len(cells)):
         held[i] = is_set(table, bits, cells[i, 0], cells[i, 1], cells[i, 2])
+
+
+@compiled_in_place
+def _set_cells(bits: Array, rows: Array, cells: Array) -> None:
+    for i in range(len(cells)):
+        bits[rows[i], cells[i, 0] & 7] |= bit_of(place_of(cells[i, 0], cells[i, 1], cells[i, 2]))
 
 
 @compiled_in_place

@@ -12,7 +12,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import GaussianUpdate
-from freeocc_ros.gaussians import carving, fusion
+from freeocc_ros.gaussians import carving, erosion, fusion
 from freeocc_ros.gaussians.binning import Bins
 from freeocc_ros.gaussians.depth_view import DepthView
 from freeocc_ros.gaussians.frustum import visible_blocks
@@ -38,13 +38,15 @@ class Fragment:
 
     def state(self, id: int) -> FragmentState:
         rows, cells = self.table.members()
-        return FragmentState(id, self.table.gaussians.take(rows), cells, [s.state() for s in self.submaps.values()], self._position)
+        return FragmentState(
+            id, self.table.gaussians.take(rows), cells, [s.state() for s in self.submaps.values()], self._position
+        )
 
     def fuse(self, submap: Submap, seen: DepthView, bins: Bins, count: int, stamp: float) -> None:
         """Mark what the view hits, then carve what it sees through. `count` tells this view from the others."""
-        fusion.fuse(self.table, bins, seen.view, count, submap.id, stamp)
+        fusion.fuse(self.table, bins, seen.view, self._swept, count, submap.id, stamp)
         blocks, clearance = visible_blocks(seen.view, seen.tiles)
-        carving.erode(self.table, seen, blocks, count)
+        erosion.erode(self.table, seen, blocks, count)
         swept = carving.sweep(seen, blocks, clearance, submap.swept)
         submap.swept.add(swept)
         self._swept_rows.update(self._swept.add(swept).tolist())
@@ -88,7 +90,9 @@ class Fragment:
         return self.snapshot(stamp) if stale else update
 
     def snapshot(self, stamp: float) -> GaussianUpdate:
-        return GaussianUpdate(self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position)
+        return GaussianUpdate(
+            self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position
+        )
 
     def _start_afresh(self) -> None:
         self._swept = VoxelSet()

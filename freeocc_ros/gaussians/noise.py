@@ -14,7 +14,7 @@ _FEWEST_SAMPLES = 40
 _SAMPLE_STEP = 23
 _QUANTILE = 0.4
 _QUANTILE_IN_SIGMAS = 0.5244 * np.sqrt(6)  # of the magnitude of a second difference
-_LEAST_GROWTH = 0.25
+_LEAST_GROWTH = 0.1
 _MOST_GROWTH = 3.0
 """The measured growth stays within these multiples of the sensor's stated one."""
 

@@ -8,6 +8,7 @@ from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, lowest_bit, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT
+from freeocc_ros.gaussians.evidence import opacity
 
 GAUSSIAN = np.dtype(
     [
@@ -16,6 +17,8 @@ GAUSSIAN = np.dtype(
         ("covariance", "f4", 6),  # xx xy xz yy yz zz
         ("weight", "f4"),  # discounted sum of area / σ²; 0 marks an unused row
         ("log_odds", "f4"),
+        ("support", "f4"),
+        ("closest", "f4"),  # the least depth at which it was hit
         ("submap", "i4"),
         ("patch", "i4"),
         ("keyframe", "i4"),  # the last one that hit it
@@ -126,7 +129,7 @@ def remove(gaussians: Array, tallies: Array, block: Any, place: int, row: int) -
 
 
 @inlined
-def _write_cell(cells: Array, i: int, origins: Array, block: int, place: int) -> None:
+def write_cell(cells: Array, i: int, origins: Array, block: int, place: int) -> None:
     cells[i, 0] = origins[block, 0] * SIDE + (place >> 6)
     cells[i, 1] = origins[block, 1] * SIDE + ((place >> 3) & 7)
     cells[i, 2] = origins[block, 2] * SIDE + (place & 7)
@@ -150,7 +153,7 @@ def _list_members(gaussians: Array, blocks: Array, origins: Array, chosen: Array
                 row = blocks[block]["heads"][place]
                 while row:
                     rows[count] = row
-                    _write_cell(cells, count, origins, block, place)
+                    write_cell(cells, count, origins, block, place)
                     count, row = count + 1, gaussians[row]["next"]
     return count
 
@@ -187,7 +190,7 @@ def _list_splats(
             while bits:
                 place = word * 64 + lowest_bit(bits)
                 bits &= bits - ONE
-                _write_cell(cells, voxels, origins, block, place)
+                write_cell(cells, voxels, origins, block, place)
                 row, first = blocks[block]["heads"][place], count
                 while row:
                     _write_splat(splats[count], gaussians[row])
@@ -200,7 +203,7 @@ def _list_splats(
 @inlined
 def _write_splat(splat: Any, gaussian: Any) -> None:
     splat["last_seen"], splat["patch"] = gaussian["last_seen"], gaussian["patch"]
-    splat["opacity"] = np.float32(1.0) / (np.float32(1.0) + np.exp(-gaussian["log_odds"]))
+    splat["opacity"] = opacity(gaussian)
     for axis, diagonal in enumerate((0, 3, 5)):
         splat["mean"][axis], splat["colour"][axis] = gaussian["mean"][axis], gaussian["colour"][axis]
         splat["spread"][axis] = np.sqrt(gaussian["covariance"][diagonal])

@@ -1,0 +1,73 @@
+"""Comparing and combining two Gaussians."""
+
+from typing import Any
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.jit import inlined
+from freeocc_ros.core.updates import UNTAGGED
+
+HUE_SPREAD = 0.05
+"""A difference in the share of red or green that counts like one standard deviation of position."""
+
+
+@inlined
+def outer(x: Any, y: Any, z: Any) -> tuple[Any, ...]:
+    """In the order of a Gaussian's `covariance`."""
+    return x * x, x * y, x * z, y * y, y * z, z * z
+
+
+@inlined
+def _offset(first: Any, second: Any) -> tuple[Any, Any, Any]:
+    a, b = first["mean"], second["mean"]
+    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
+
+
+@inlined
+def distance(first: Any, second: Any, slack: Any) -> Any:
+    """Squared, by Mahalanobis, over position and hue. `slack` is a variance added on every axis."""
+    p, q, (x, y, z) = first["covariance"], second["covariance"], _offset(first, second)
+    xx, yy, zz = p[0] + q[0] + slack, p[3] + q[3] + slack, p[5] + q[5] + slack
+    xy, xz, yz = p[1] + q[1], p[2] + q[2], p[4] + q[4]
+    a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+    form = a * x * x + (xx * zz - xz * xz) * y * y + (xx * yy - xy * xy) * z * z
+    form += np.float32(2.0) * (b * x * y + c * x * z + (xy * xz - xx * yz) * y * z)
+    (red, green), (other_red, other_green) = _hue(first["colour"]), _hue(second["colour"])
+    hue = ((red - other_red) ** 2 + (green - other_green) ** 2) * np.float32(HUE_SPREAD**-2)
+    return form / (xx * a + xy * b + xz * c) + hue
+
+
+@inlined
+def _hue(colour: Array) -> tuple[Any, Any]:
+    """Shares of red and green, which exposure leaves alone. The offset keeps the noise of dark pixels grey."""
+    red, green, blue = np.float32(colour[0] + 16), np.float32(colour[1] + 16), np.float32(colour[2] + 16)
+    share = np.float32(1.0) / (red + green + blue)
+    return red * share, green * share
+
+
+@inlined
+def blend(held: Any, other: Any) -> None:
+    """Give `held` the moments of the weighted pair."""
+    held["weight"] += other["weight"]
+    share = other["weight"] / held["weight"]
+    keep, offset = np.float32(1.0) - share, _offset(held, other)
+    between = outer(*offset)
+    for k in range(6):
+        held["covariance"][k] = keep * (held["covariance"][k] + share * between[k]) + share * other["covariance"][k]
+    for axis in range(3):
+        held["mean"][axis] += share * offset[axis]
+        colour = keep * np.float32(held["colour"][axis]) + share * np.float32(other["colour"][axis])
+        held["colour"][axis] = np.int32(colour + np.float32(0.5))
+    held["closest"] = min(held["closest"], other["closest"])
+
+
+@inlined
+def absorb(held: Any, other: Any) -> None:
+    """Merge two Gaussians of the map."""
+    if other["patch"] != UNTAGGED and (held["patch"] == UNTAGGED or other["weight"] > held["weight"]):
+        held["patch"] = other["patch"]
+    held["log_odds"] = max(held["log_odds"], other["log_odds"])
+    held["support"] = max(held["support"], other["support"])
+    held["last_seen"] = max(held["last_seen"], other["last_seen"])
+    blend(held, other)
