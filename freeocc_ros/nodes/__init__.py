@@ -1,1 +1,3 @@
-"""The ROS 2 nodes. Nothing outside this package imports rclpy."""
+"""The ROS 2 side: five nodes, and what starts, feeds and calls them."""
+
+NAMESPACE = "/freeocc"

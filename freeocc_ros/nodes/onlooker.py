@@ -10,6 +10,5 @@ from freeocc_ros.nodes.stage_node import StageNode
 
 def onlooker(client: Client, config: Config) -> StageNode:
     """The client's node. It declares no parameters and publishes no diagnostics."""
-    node = client.node
-    node.config, node.health, node.every = config, Health(), node.create_timer
-    return cast(StageNode, node)
+    vars(client.node).update(config=config, health=Health(), every=client.node.create_timer)
+    return cast(StageNode, client.node)

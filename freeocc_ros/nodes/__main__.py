@@ -1,0 +1,7 @@
+"""`python -m freeocc_ros.nodes NODE [--ros-args ...]` runs one node."""
+
+import sys
+
+from freeocc_ros.nodes.running import run_node
+
+run_node(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,199 @@
+"""Finds the camera's topics, and turns what arrives on them into a short queue of captures."""
+
+import heapq
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu
+from tf2_msgs.msg import TFMessage
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.nodes.links import DEEPEST_QUEUE
+from freeocc_ros.nodes.ros_tools import make_decoder, make_transforms
+from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.recordings import topics as names
+from freeocc_ros.recordings.assembler import FrameAssembler
+from freeocc_ros.recordings.capture import Capture
+from freeocc_ros.recordings.messages import stamp_of
+
+log = logging.getLogger(__name__)
+
+SILENT_AFTER_S = 3.0
+_LOOK_EVERY_S = 0.25
+_FLUSH_AFTER_S = 1.0
+_KINDS = {
+    names.IMAGE: Image,
+    names.COMPRESSED_IMAGE: CompressedImage,
+    names.CAMERA_INFO: CameraInfo,
+    names.IMU: Imu,
+    names.ODOMETRY: Odometry,
+    names.TF: TFMessage,
+}
+
+
+class _Polled(ReentrantCallbackGroup):  # type: ignore[misc]
+    """Hidden from the executor, which takes one message a topic in turn, and so lets images overtake a faster TF."""
+
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+class CameraInput:
+    """`screen` may take transforms out of a TF message before the assembler sees it."""
+
+    def __init__(self, node: StageNode, screen: Callable[[TFMessage], None]) -> None:
+        self.poses: str = node.config.slam.poses
+        self._assembler: FrameAssembler | None = None
+        self.transforms = make_transforms()
+        self._waiting: deque[tuple[Capture, float]] = deque()
+        self.released_at = 0.0  # when the last capture handed out was complete
+        self._node, self._screen = node, screen
+        self._group = _Polled()
+        self._subscriptions: dict[str, Any] = {}
+        self._chosen: dict[str, QoSProfile] = {}
+        self._candidate: dict[str, QoSProfile] = {}
+        self._why_none = ""
+        self._grace = self._stamp = 0.0
+        self._last_image = self._last_frame = time.monotonic()
+        node.every(_LOOK_EVERY_S, self._look)
+
+    @property
+    def frame_id(self) -> str:
+        return self._assembler.camera_frame if self._assembler else ""
+
+    @property
+    def pending(self) -> int:
+        """Frames that wait here, and one more while the assembler may hold some."""
+        return len(self._waiting) + (time.monotonic() - self._last_image < _FLUSH_AFTER_S + _LOOK_EVERY_S)
+
+    def next(self) -> Capture | None:
+        if self._assembler is None:
+            return None
+        for topic, message in heapq.merge(*map(self._arrivals, self._subscriptions), key=_order):
+            self._queue(self._assembler, self._assembler.add(topic, message))
+        if time.monotonic() - self._last_image > _FLUSH_AFTER_S:
+            self._queue(self._assembler, self._assembler.flush())
+        if not self._waiting:
+            return None
+        capture, self.released_at = self._waiting.popleft()
+        self._stamp = capture.stamp
+        return capture
+
+    def mount(self) -> Pose:
+        """base_from_camera, or the identity where TF has no base."""
+        mount = self._assembler.base_from_camera(self._stamp) if self._assembler else None
+        return np.eye(4) if mount is None else mount
+
+    def examine(self) -> None:
+        health, assembler = self._node.health, self._assembler
+        if self._is_silent():
+            health.warn("camera", self._why_none or (assembler.explain() if assembler else "Looking for the camera."))
+        else:
+            health.clear("camera")
+        health.values["camera"] = assembler.topics.colour if assembler else "none"
+        if assembler:
+            health.counts["dropped"] = assembler.losses.total
+            health.values["dropped because"] = str(assembler.losses)
+
+    def _is_silent(self) -> bool:
+        return time.monotonic() - self._last_frame > SILENT_AFTER_S
+
+    def _arrivals(self, topic: str) -> Iterator[tuple[str, Any]]:
+        subscription = self._subscriptions[topic]
+        for _ in range(self._chosen[topic].depth):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                return
+            if subscription.msg_type is TFMessage:
+                self._screen(taken[0])
+            elif subscription.msg_type in (Image, CompressedImage):
+                self._last_image = time.monotonic()
+            yield topic, taken[0]
+
+    def _queue(self, assembler: FrameAssembler, captures: list[Capture]) -> None:
+        if not captures:
+            return
+        # The first frames come all at once, having waited to learn which poses there are. They get time to drain.
+        self._grace = len(captures) if assembler.assembled == len(captures) else max(0.0, self._grace - 0.25)
+        self._last_frame = time.monotonic()
+        self._waiting.extend((capture, self._last_frame) for capture in captures)
+        while len(self._waiting) > self._node.config.live.backlog + self._grace:
+            (shed, _), (capture, released_at) = self._waiting.popleft(), self._waiting[0]
+            self._waiting[0] = capture.following(shed), released_at
+            self._node.health.counts["shed"] += 1
+
+    def _look(self) -> None:
+        """While no frames come, follow what is being published, once that has stopped changing."""
+        if self._assembler and self._assembler.assembled and time.monotonic() - self._last_frame < _FLUSH_AFTER_S:
+            return
+        node, config = self._node, self._node.config.input
+        defaults = {"colour_topic": names.DEFAULT_COLOUR, "depth_topic": names.DEFAULT_DEPTH}
+        remapped = {key: to for key, name in defaults.items() if (to := node.resolve_topic_name(name)) != name}
+        config = config.model_copy(update={key: getattr(config, key) or to for key, to in remapped.items()})
+        available = {node.resolve_topic_name(name): names.TF for name in ("/tf", "/tf_static")} | {
+            name: kinds[0]
+            for name, kinds in node.get_topic_names_and_types()
+            if kinds[0] in _KINDS and node.count_publishers(name)
+        }
+        try:
+            topics = names.select_topics(available, config)
+        except UserError as error:
+            self._why_none = "" if self._assembler else str(error)
+            return
+        self._why_none, before = "", self._candidate
+        self._candidate = {name: self._matching_qos(name, topics) for name in topics.types}
+        if self._candidate == before != self._chosen:
+            self._subscribe(topics)
+
+    def _matching_qos(self, topic: str, topics: names.Topics) -> QoSProfile:
+        """Reliable if it can be, since best effort loses most large images."""
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
+        reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        latched = bool(offers) and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        is_image = topic in (topics.colour, topics.depth)
+        latched = topic == topics.tf_static or (latched and topics.types[topic] == names.CAMERA_INFO)
+        return QoSProfile(
+            depth=min(self._node.config.live.backlog + 30, DEEPEST_QUEUE) if is_image else DEEPEST_QUEUE,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+
+    def _subscribe(self, topics: names.Topics) -> None:
+        node, earlier = self._node, self._assembler
+        for subscription in self._subscriptions.values():
+            node.destroy_subscription(subscription)
+        self._chosen = self._candidate
+        self._subscriptions = {
+            name: node.create_subscription(_KINDS[topics.types[name]], name, _ignore, qos, callback_group=self._group)
+            for name, qos in self._chosen.items()
+        }
+        self.transforms.clear()
+        self._assembler = FrameAssembler(
+            node.config.input, topics, self.poses, transforms=self.transforms, decoder=make_decoder()
+        )
+        if earlier:
+            self._assembler.losses = earlier.losses
+        self._last_frame = time.monotonic()
+        node.health.clear("camera")
+        log.info("Listening to %s.", " and ".join(filter(None, (topics.colour, topics.depth))))
+
+
+def _order(arrival: tuple[str, Any]) -> float:
+    message = arrival[1]
+    if isinstance(message, TFMessage):
+        return min(map(stamp_of, message.transforms), default=-math.inf)
+    return stamp_of(message)
+
+
+def _ignore(_: object) -> None:
+    pass

@@ -1,0 +1,125 @@
+"""The running suite, from Python. It has a node and an executor of its own, so it can be used from any callback."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.srv import GetParameters
+from rclpy.executors import SingleThreadedExecutor
+from std_srvs.srv import Trigger
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.msg import Thing
+from freeocc_ros.nodes import NAMESPACE
+from freeocc_ros.nodes.running import checked_namespace, unique_name
+from freeocc_ros.nodes.vectors import point
+from freeocc_ros.srv import ListThings, MapFile, QuerySpace, QueryText
+
+
+class Client:
+    """Call `rclpy.init()` first. A service that is not there within `timeout` seconds raises UserError."""
+
+    def __init__(self, namespace: str = NAMESPACE, timeout: float = 15.0) -> None:
+        self.node = rclpy.create_node(
+            unique_name("client"),
+            namespace=checked_namespace(namespace),
+            use_global_arguments=False,
+            start_parameter_services=False,
+            enable_rosout=False,
+        )
+        self.timeout = timeout
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self._clients: dict[str, Any] = {}
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+    def ask(self, text: str) -> QueryText.Response:
+        # Bytes that are no text reach Python as lone surrogates, which rclpy cannot send.
+        return self.call(QueryText, "query", text=text.encode(errors="replace").decode())
+
+    def things(self) -> list[Thing]:
+        return list(self.call(ListThings, "list_things").things)
+
+    def points(self, points: Iterable[Sequence[float]]) -> QuerySpace.Response:
+        return self.call(QuerySpace, "query_space", points=list(map(point, points)))
+
+    def box(self, low: Sequence[float], high: Sequence[float]) -> QuerySpace.Response:
+        return self.call(QuerySpace, "query_space", box_min=point(low), box_max=point(high))
+
+    def save_map(self, path: str) -> MapFile.Response:
+        return self.call(MapFile, "save_map", path=path)
+
+    def load_map(self, path: str) -> MapFile.Response:
+        return self.call(MapFile, "load_map", path=path)
+
+    def reset(self) -> Trigger.Response:
+        return self.call(Trigger, "reset")
+
+    def map_frame(self) -> str:
+        return str(
+            self.call(GetParameters, "query_node/get_parameters", names=["input.map_frame"]).values[0].string_value
+        )
+
+    def call(self, kind: Any, service: str, **fields: Any) -> Any:
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client, name = self._clients[service], self.node.resolve_service_name(service)
+        if not self.wait(client.service_is_ready, self.timeout):
+            raise UserError(f"Nothing serves {name}. Start the nodes with `freeocc up`, in the same ROS_DOMAIN_ID.")
+        reply = client.call_async(kind.Request(**fields))
+        if not self.wait(reply.done, 4 * self.timeout):
+            raise UserError(f"{name} did not answer. See what its node has logged.")
+        return reply.result()
+
+    def wait(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Run this client's callbacks until the condition holds."""
+        deadline = time.monotonic() + timeout
+        while not condition():
+            if time.monotonic() > deadline:
+                return False
+            self._executor.spin_once(0.02)
+        return True
+
+
+class Monitor:
+    """The nodes' latest diagnostics, for as long as the client waits."""
+
+    def __init__(self, client: Client) -> None:
+        self.statuses: dict[str, DiagnosticStatus] = {}  # by node name
+        self.values: dict[str, dict[str, str]] = {}
+        self._client = client
+        client.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 5)
+
+    def wait_until_idle(self, nodes: Sequence[str], timeout: float) -> bool:
+        """Until these nodes have no work left and nothing on its way between them, twice in a row."""
+        deadline, before = time.monotonic() + timeout, None
+        while True:
+            self.statuses.clear()
+            if not self._client.wait(lambda: self.statuses.keys() >= set(nodes), deadline - time.monotonic()):
+                return False
+            reports = [self.values[node] for node in nodes]
+            links = {
+                key: value
+                for report in reports
+                for key, value in report.items()
+                if key.startswith(("sent ", "received "))
+            }
+            arrived = all(links.get(key.replace("received", "sent"), value) == value for key, value in links.items())
+            idle = arrived and all(report["pending"] == "0" for report in reports)
+            if idle and links == before:
+                return True
+            before = links if idle else None
+
+    def _note(self, report: DiagnosticArray) -> None:
+        for status in report.status:
+            namespace, _, name = status.name.rpartition("/")
+            if (namespace or "/") == self._client.node.get_namespace():
+                self.statuses[name], self.values[name] = status, {item.key: item.value for item in status.values}

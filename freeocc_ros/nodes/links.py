@@ -1,0 +1,168 @@
+"""Streams of updates from node to node, which mend themselves.
+
+Each update has the next sequence number, and a heartbeat repeats the last. A receiver that starts late or misses one
+asks for a snapshot, which then travels in the same stream.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from std_msgs.msg import UInt64
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.frames import Keyframe, PoseCorrection
+from freeocc_ros.core.packing import pack, unpack
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.updates import FeatureView, GaussianUpdate, VoxelUpdate
+from freeocc_ros.gaussians.state import TrackingState
+from freeocc_ros.msg import Packet
+from freeocc_ros.nodes.stage_node import StageNode
+
+Value = TypeVar("Value")
+
+NO_EPOCH = 0
+DEEPEST_QUEUE = 400  # Fast DDS's default limit
+_RESTART_GAP = 10**8  # sequences start at the time in nanoseconds, so a jump this large is no loss
+
+
+@dataclass(frozen=True)
+class Step:
+    """The correction applies first."""
+
+    correction: PoseCorrection | None = None
+    keyframe: Keyframe | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The map that the slam stage is to extend."""
+
+    next_keyframe_id: int
+    tracking: TrackingState
+
+
+@dataclass(frozen=True)
+class Link(Generic[Value]):
+    name: str
+    kind: type[Value]
+    depth: int  # of the queues at both ends
+    lossy: bool = False  # an update is of use even if the one before it was lost
+
+    @property
+    def topic(self) -> str:
+        return f"internal/{self.name}"
+
+    @property
+    def request_topic(self) -> str:
+        return f"{self.topic}_request"
+
+
+ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
+TRACKING = Link("tracking", TrackingState, 4, lossy=True)  # slam to gaussian
+VIEWS = Link("views", Step, 32, lossy=True)  # gaussian to semantic
+FEATURES = Link("features", FeatureView, 16, lossy=True)  # semantic to gaussian
+GAUSSIANS = Link("gaussians", GaussianUpdate, 64)  # gaussian to occupancy
+PATCHES = Link("patches", PatchUpdate, 64)  # gaussian to query
+VOXELS = Link("voxels", VoxelUpdate, 256)  # occupancy to query
+
+
+def keyframes(config: Config) -> Link[Step]:
+    """From slam to gaussian. Its queue is where a slow gaussian node sheds load."""
+    return Link("keyframes", Step, min(2 * config.live.backlog, DEEPEST_QUEUE), lossy=True)
+
+
+class Sender(Generic[Value]):
+    """`snapshot` gives all that a new receiver needs, or None where that is only to know that the stream restarts.
+
+    It is silent until its first `restart`, which gives it an epoch.
+    """
+
+    def __init__(self, node: StageNode, link: Link[Value], snapshot: Callable[[], Value | None]) -> None:
+        self.epoch = NO_EPOCH
+        self._health, self._link, self._snapshot = node.health, link, snapshot
+        self._sequence = time.time_ns()
+        self._last_snapshot = 0
+        self._publisher = node.create_publisher(Packet, link.topic, link.depth)
+        node.create_subscription(UInt64, link.request_topic, self._answer, 1)
+        node.on_tick(self._beat)
+
+    @property
+    def heard(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
+    def send(self, value: Value) -> int:
+        """Returns the size in bytes."""
+        self._sequence += 1
+        return self._publish(value) if self.heard else 0
+
+    def restart(self, epoch: int) -> None:
+        """Send a snapshot unasked."""
+        self.epoch = epoch
+        value = self._snapshot()
+        self._sequence += 1
+        self._last_snapshot = self._sequence
+        self._publish(value, snapshot=True)
+
+    def _answer(self, last_seen: UInt64) -> None:
+        # A later snapshot than the receiver has seen is still on its way there.
+        if self.epoch != NO_EPOCH and last_seen.data >= self._last_snapshot:
+            self.restart(self.epoch)
+
+    def _beat(self) -> None:
+        self._health.values[f"sent {self._link.name}"] = self._sequence
+        if self.epoch != NO_EPOCH:
+            self._publish(None)
+
+    def _publish(self, value: Value | None, snapshot: bool = False) -> int:
+        packet = Packet(epoch=self.epoch, sequence=self._sequence, snapshot=snapshot)
+        if value is not None:
+            packet.payload.frombytes(pack(value))
+            self._health.counts[f"{self._link.name} kB"] += len(packet.payload) // 1000
+        self._publisher.publish(packet)
+        return len(packet.payload)
+
+
+class Receiver(Generic[Value]):
+    """Calls `restarted` as a snapshot arrives, and `deliver` with each value, that snapshot's included."""
+
+    def __init__(
+        self,
+        node: StageNode,
+        link: Link[Value],
+        deliver: Callable[[Value], None],
+        restarted: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.epoch = NO_EPOCH  # of the last value delivered
+        self.in_step = False
+        self._health, self._link, self._deliver, self._restarted = node.health, link, deliver, restarted
+        self._sequence = 0
+        self._requests = node.create_publisher(UInt64, link.request_topic, 1)
+        self._health.values[f"received {link.name}"] = "waiting"
+        node.create_subscription(Packet, link.topic, self._receive, link.depth)
+
+    def _receive(self, packet: Packet) -> None:
+        expected = self._sequence + bool(packet.payload or packet.snapshot)
+        if 0 < packet.sequence - expected < _RESTART_GAP:
+            self._health.counts[f"{self._link.name} missed"] += packet.sequence - expected
+        self.in_step = packet.snapshot or (self.in_step and packet.sequence == expected)
+        self._sequence = packet.sequence
+        if packet.snapshot:
+            self.epoch = packet.epoch
+            self._restarted()
+        if packet.payload and (self.in_step or self._link.lossy):
+            self._unpack(packet)
+        if not self.in_step:
+            self._requests.publish(UInt64(data=packet.sequence))
+        self._health.values[f"received {self._link.name}"] = packet.sequence if self.in_step else "waiting"
+
+    def _unpack(self, packet: Packet) -> None:
+        try:
+            value = unpack(self._link.kind, packet.payload.tobytes())
+        except ValueError as error:
+            self._health.fail(self._link.name, f"{self._link.topic} is {error}. Run one release on all machines.")
+            return
+        self._health.clear(self._link.name)
+        self.epoch = packet.epoch
+        self._deliver(value)

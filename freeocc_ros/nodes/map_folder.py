@@ -1,0 +1,43 @@
+"""The one folder in which the running suite reads and writes maps."""
+
+import os
+from pathlib import Path
+
+from freeocc_ros.core.config.live import LiveConfig
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.nodes.suite import new_run_name
+
+_LONGEST_PATH = 1024
+_LONGEST_NAME = 255
+
+
+class MapFolder:
+    """A run's autosaves are numbered: each reset or load starts the next file."""
+
+    def __init__(self, config: LiveConfig) -> None:
+        ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+        self.root = Path(config.map_dir or ros_home / "freeocc").expanduser().resolve()
+        self._run = config.run or new_run_name()
+        numbers = [
+            path.stem.removeprefix(f"{self._run}.") for path in self.root.glob(f"autosave/{self._run}.*.freeocc")
+        ]
+        self._number = max((int(number) for number in numbers if number.isdecimal()), default=0)
+
+    @property
+    def autosave(self) -> Path:
+        return self.root / "autosave" / f"{self._run}.{self._number}.freeocc"
+
+    def start_next_autosave(self) -> None:
+        self._number += 1
+
+    def locate(self, name: str) -> Path:
+        """Anyone on the network can name a path, so it must lie inside the folder, with its links followed."""
+        try:
+            path = (self.root / name).resolve()
+        except (OSError, RuntimeError, ValueError) as error:
+            raise UserError(f"That is no usable path: {error}.") from error
+        if len(name) > _LONGEST_PATH or any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.parts):
+            raise UserError(f"A path may be {_LONGEST_PATH} bytes long, and each name in it {_LONGEST_NAME}.")
+        if self.root not in path.parents or (path.exists() and not path.is_file()):
+            raise UserError(f"'{name}' is not a file inside {self.root}. Name one there, or set live.map_dir.")
+        return path

@@ -1,0 +1,85 @@
+"""The node that projects Gaussians into voxels, for RViz, Nav2, MoveIt and planners."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.updates import GaussianUpdate
+from freeocc_ros.nodes import conversions, links, warmup
+from freeocc_ros.nodes.links import Receiver, Sender
+from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput
+from freeocc_ros.nodes.space import read_box
+from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.nodes.vectors import header, xyz_of
+from freeocc_ros.occupancy.ground import GroundMapper
+from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.srv import QuerySpace
+from freeocc_ros.storage import octomap
+
+
+class OccupancyNode(StageNode):
+    adjustable = ("robot.", "live.publish_interval")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        warmup.occupancy(self.config)
+        self._stage = OccupancyStage(self.config)
+        self._grid = self._stage.grid
+        self._ground = GroundMapper(self._grid, self.config.robot)
+        self._map_output = LatchedOutput(self, OccupancyGrid, "map", self._map, SLOW_OUTPUT)
+        self._outputs = [self._map_output, LatchedOutput(self, PointCloud2, "occupancy", self._cloud)]
+        if find_spec("octomap_msgs"):
+            from octomap_msgs.msg import Octomap
+
+            self._outputs.append(LatchedOutput(self, Octomap, "octomap", lambda: self._octomap(Octomap), SLOW_OUTPUT))
+        self._voxels = Sender(self, links.VOXELS, self._stage.snapshot)
+        self._gaussians = Receiver(self, links.GAUSSIANS, self._project)
+        self.create_service(QuerySpace, "query_space", self._query_space)
+
+    def reconfigure(self) -> None:
+        self._ground = GroundMapper(self._grid, self.config.robot)
+        self._map_output.changed()
+
+    def _project(self, update: GaussianUpdate) -> None:
+        with self.health.timing("projected"):
+            changes = self._stage.apply(update)
+        if changes.complete:
+            self._voxels.restart(self._gaussians.epoch)
+        else:
+            self._voxels.send(changes)
+        for output in self._outputs:
+            output.changed()
+
+    def _header(self) -> Header:
+        return header(self.config.input.map_frame, self._grid.stamp)
+
+    def _cloud(self) -> PointCloud2:
+        voxels = self._grid.occupied()
+        return conversions.cloud(self._header(), self._grid.centres(voxels["cell"]), voxels["colour"])
+
+    def _map(self) -> OccupancyGrid:
+        return conversions.occupancy_grid(self._header(), self._ground.current())
+
+    def _octomap(self, kind: type) -> Any:
+        message = kind(header=self._header(), binary=True, id="OcTree", resolution=float(self._grid.voxel))
+        message.data.frombytes(octomap.encode(self._grid))
+        return message
+
+    def _query_space(self, request: QuerySpace.Request, response: QuerySpace.Response) -> QuerySpace.Response:
+        try:
+            if request.points:
+                states, probabilities = self._grid.read(np.array(list(map(xyz_of, request.points))))
+            else:
+                corners = np.array([xyz_of(request.box_min), xyz_of(request.box_max)])
+                states, probabilities = read_box(self._grid, corners)
+        except UserError as error:
+            return QuerySpace.Response(success=False, message=str(error))
+        response.success = True
+        response.states.frombytes(states.astype(np.int8).tobytes())
+        response.probabilities.frombytes(probabilities.astype(np.float32).tobytes())
+        return response

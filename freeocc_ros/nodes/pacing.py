@@ -1,0 +1,81 @@
+"""Keeps outputs from crowding out the mapping."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from freeocc_ros.nodes.stage_node import StageNode
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SLOW_OUTPUT = 5.0
+"""How many times `live.publish_interval` the outputs wait that only people and planners look at."""
+
+_REST_PER_WORK = 9.0
+
+
+class Throttle:
+    """Acts as soon as asked, but at most once an interval, and for at most a tenth of the time."""
+
+    def __init__(self, node: StageNode, interval: Callable[[], float], act: Callable[[], None]) -> None:
+        self._owed = False
+        self._interval, self._act = interval, act
+        self._acted_at, self._rest = float("-inf"), 0.0
+        self._timer = node.every(1.0, self._fire)
+        self._timer.cancel()
+        node.health.backlogs.append(lambda: self._owed)
+
+    def request(self) -> None:
+        """The action runs after the present callback, so that it may ask again."""
+        if self._owed:
+            return
+        self._owed = True
+        wait = self._acted_at + max(self._interval(), self._rest) - time.monotonic()
+        self._timer.timer_period_ns = max(1, round(1e9 * max(0.0, wait)))
+        self._timer.reset()
+
+    def _fire(self) -> None:
+        self._timer.cancel()
+        self._owed, self._acted_at, start = False, time.monotonic(), time.thread_time()
+        self._act()
+        self._rest = _REST_PER_WORK * (time.thread_time() - start)
+
+
+class LatchedOutput:
+    """A view of the whole map, built only for listeners. A late one gets the present map, never an old one.
+
+    Nothing goes out before the first `changed`, so a restarted node never shows Nav2 an empty map.
+    """
+
+    def __init__(self, node: StageNode, kind: type, topic: str, build: Callable[[], Any], slowness: float = 1.0):
+        self._node, self._kind, self._topic, self._build = node, kind, topic, build
+        self._publisher = node.create_publisher(kind, topic, LATCHED)
+        self._throttle = Throttle(node, lambda: slowness * node.config.live.publish_interval, self._publish)
+        self._exists = self._latched = False
+        self._listeners = 0
+        node.on_tick(self._greet)
+
+    def changed(self) -> None:
+        self._exists = True
+        if self._publisher.get_subscription_count():
+            self._throttle.request()
+        else:
+            self._withdraw()
+
+    def _greet(self) -> None:
+        # A volatile subscriber is not given the latched message, so each newcomer gets its own.
+        listeners, before = self._publisher.get_subscription_count(), self._listeners
+        self._listeners = listeners
+        if self._exists and listeners and (listeners > before or not self._latched):
+            self._throttle.request()
+
+    def _publish(self) -> None:
+        with self._node.health.attempting(f"published {self._topic}"):
+            self._publisher.publish(self._build())
+            self._latched = True
+
+    def _withdraw(self) -> None:
+        if self._latched:
+            self._node.destroy_publisher(self._publisher)
+            self._publisher, self._latched = self._node.create_publisher(self._kind, self._topic, LATCHED), False

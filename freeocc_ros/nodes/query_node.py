@@ -1,0 +1,120 @@
+"""The node that answers: where is it, and what is here?"""
+
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.updates import VoxelUpdate
+from freeocc_ros.nodes import conversions, links, markers, warmup
+from freeocc_ros.nodes.links import NO_EPOCH, Receiver
+from freeocc_ros.nodes.model_thread import ModelThread
+from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
+from freeocc_ros.nodes.replies import reply_from, thing_from
+from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.nodes.vectors import header
+from freeocc_ros.query.answers import Answer
+from freeocc_ros.query.stage import QueryStage
+from freeocc_ros.srv import ListThings, QueryText
+
+_REFRESH_S = 2.0
+_NO_ANSWER = Answer("", False, "")
+
+
+class QueryNode(StageNode):
+    adjustable = ("query.", "robot.", "live.publish_interval")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        warmup.query(self.config)
+        self._stage = QueryStage(self.config)
+        self._model = ModelThread(self, self._stage.load) if self.config.semantics.enabled else None
+        self._answer = _NO_ANSWER
+        self._answer_outputs = [
+            LatchedOutput(self, PointCloud2, "highlight", lambda: markers.highlight(self._header(), self._answer)),
+            LatchedOutput(self, MarkerArray, "matches", lambda: markers.boxes(self._header(), self._answer)),
+        ]
+        self._map_outputs = [
+            LatchedOutput(self, PointCloud2, "semantic", self._semantic_cloud, SLOW_OUTPUT),
+            LatchedOutput(self, MarkerArray, "legend", self._legend, SLOW_OUTPUT),
+        ]
+        self._refresh = Throttle(self, lambda: _REFRESH_S, self._catch_up)
+        self._voxels = Receiver(self, links.VOXELS, self._apply_voxels)
+        self._patches = Receiver(self, links.PATCHES, self._apply_patches)
+        self._epoch = NO_EPOCH
+        self.create_service(QueryText, "query", self._query)
+        self.create_service(ListThings, "list_things", self._list_things)
+
+    def reconfigure(self) -> None:
+        self._stage.configure(self.config)
+
+    def _apply_voxels(self, update: VoxelUpdate) -> None:
+        self._stage.apply_voxels(update)
+        self._refresh.request()
+        if self._voxels.epoch != self._epoch:
+            self._epoch = self._voxels.epoch
+            self._show(_NO_ANSWER)
+
+    def _apply_patches(self, update: PatchUpdate) -> None:
+        self._stage.apply_patches(update)
+        self._refresh.request()
+
+    def _catch_up(self) -> None:
+        """Work ahead, so that an answer finds little left to do."""
+        if self._model and self._model.loading:
+            self._refresh.request()
+        elif not self._hindrance():
+            with self.health.attempting("refreshed"):
+                self._stage.refresh()
+                self.health.values["tagged share"] = round(self._stage.tagged_share, 3)
+                for output in self._map_outputs:
+                    output.changed()
+
+    def _hindrance(self) -> str:
+        """Why nothing can be said at present."""
+        if self._model is None:
+            return "The map has geometry only, since semantics.enabled is false."
+        if not self._model.ready:
+            return self._model.why_not
+        if self._voxels.epoch == NO_EPOCH or self._voxels.epoch != self._patches.epoch:
+            return "The map has not reached this node yet. If that lasts, check the gaussian and occupancy nodes."
+        return ""
+
+    def _query(self, request: QueryText.Request, _: QueryText.Response) -> QueryText.Response:
+        answer = Answer(request.text, False, self._hindrance())
+        if not answer.message:
+            try:
+                with self.health.timing("answers"):
+                    answer = self._stage.ask(request.text)
+            except UserError as error:
+                answer = Answer(request.text, False, str(error))
+        self._show(answer)
+        return reply_from(answer, self.config.input.map_frame)
+
+    def _list_things(self, _: ListThings.Request, response: ListThings.Response) -> ListThings.Response:
+        try:
+            if hindrance := self._hindrance():
+                raise UserError(hindrance)
+            response.things = [thing_from(entry) for entry in self._stage.inventory()]
+            response.message = f"{self._stage.tagged_share:.0%} of the map is tagged."
+        except UserError as error:
+            response.message = str(error)
+        return response
+
+    def _show(self, answer: Answer) -> None:
+        self._answer = answer
+        for output in self._answer_outputs:
+            output.changed()
+
+    def _header(self) -> Header:
+        return header(self.config.input.map_frame, self._stage.grid.stamp)
+
+    def _semantic_cloud(self) -> PointCloud2:
+        grid = self._stage.grid
+        return conversions.cloud(self._header(), grid.centres(grid.occupied()["cell"]), self._stage.semantic_colours())
+
+    def _legend(self) -> MarkerArray:
+        grid = self._stage.grid
+        corner = grid.centres(grid.occupied()["cell"].min(axis=0, initial=0))
+        return markers.legend(self._header(), self._stage.inventory(), corner)

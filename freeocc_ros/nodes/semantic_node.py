@@ -1,0 +1,43 @@
+"""The node that encodes views, with whatever time the others leave."""
+
+from freeocc_ros.nodes import links
+from freeocc_ros.nodes.links import Receiver, Sender, Step
+from freeocc_ros.nodes.model_thread import ModelThread
+from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.nodes.view_feed import decompress
+from freeocc_ros.semantics.stage import SemanticStage
+
+_NICENESS = 12  # a fifteenth of a busy core: never in the way, never quite starved
+_LOOK_EVERY_S = 0.1
+
+
+class SemanticNode(StageNode):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._stage = SemanticStage(self.config)
+        self._model = ModelThread(self, self._stage.load, _NICENESS)
+        self._encoding = False
+        self._features = Sender(self, links.FEATURES, lambda: None)
+        self._views = Receiver(self, links.VIEWS, self._offer, self._start_over)
+        self.health.backlogs.append(lambda: self._model.ready * (self._stage.pending + self._encoding))
+        self.every(_LOOK_EVERY_S, self._encode)
+
+    def _start_over(self) -> None:
+        """Every view that the map still lacks is about to come again."""
+        self._stage.forget()
+        self._features.epoch = self._views.epoch
+
+    def _offer(self, step: Step) -> None:
+        if step.keyframe and self._views.epoch == self._features.epoch:
+            with self.health.attempting("views"):
+                self._stage.offer(decompress(step.keyframe))
+
+    async def _encode(self) -> None:
+        if not (self._model.ready and self._stage.pending):
+            return
+        self._encoding, epoch = True, self._features.epoch
+        with self.health.attempting("encoded"):
+            view = await self.outcome(self._model.worker.submit(self._stage.encode_next))
+            if view is not None and epoch == self._features.epoch:
+                self._features.send(view)
+        self._encoding = False

@@ -1,0 +1,115 @@
+"""The node that gives each frame a pose and picks keyframes."""
+
+import time
+from dataclasses import replace
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
+
+from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.rotations import quaternion_from_matrix
+from freeocc_ros.gaussians.state import TrackingState
+from freeocc_ros.nodes import conversions, links, warmup
+from freeocc_ros.nodes.camera_input import CameraInput
+from freeocc_ros.nodes.links import NO_EPOCH, Origin, Receiver, Sender, Step
+from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
+from freeocc_ros.nodes.slam_session import SlamSession
+from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.nodes.tf_output import TfOutput
+from freeocc_ros.nodes.vectors import header, stamped_pose
+from freeocc_ros.recordings.messages import frame_name, frame_of
+from freeocc_ros.slam.stage import _WARNINGS as WARNINGS
+
+_POLL_S = 0.01
+_LONGEST_TURN_S = 0.1
+_SHARE_EVERY_S = 2.0
+_SHARED_BYTES_PER_S = 1e6
+
+
+class SlamNode(StageNode):
+    adjustable = ("live.backlog", "live.publish_interval", "live.publish_tf")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        warmup.slam(self.config)
+        self._session = SlamSession(self.config, 0, TrackingState())
+        self._camera: CameraInput | None = None
+        self._share_seconds = _SHARE_EVERY_S
+        self._tf = TfOutput(self)
+        self._pose = self.create_publisher(PoseStamped, "pose", 10)
+        self._path = LatchedOutput(self, Path, "path", self._path_so_far, SLOW_OUTPUT)
+        self._steps = Sender(self, links.keyframes(self.config), self._make_up_for_losses)
+        self._tracking = Sender(self, links.TRACKING, lambda: self._session.tracking_state())
+        self._share = Throttle(self, lambda: self._share_seconds, self._share_tracking)
+        self._origin = Receiver(self, links.ORIGIN, self._begin)
+        if self.config.live.path_topic:
+            self.create_subscription(Path, self.config.live.path_topic, self._follow_path, 1)
+        self.health.backlogs.append(lambda: self._camera.pending if self._camera else 0)
+        self.every(_POLL_S, self._work)
+
+    def examine(self) -> None:
+        stage = self._session.stage
+        self.health.values |= {"poses": stage.source, "loops": stage.loops, "unposed": stage.unposed}
+        if self._camera:
+            self._camera.examine()
+
+    def _begin(self, origin: Origin) -> None:
+        if self._origin.epoch != self._steps.epoch:
+            self._session = SlamSession(self.config, origin.next_keyframe_id, origin.tracking)
+            self._steps.restart(self._origin.epoch)
+            self._tracking.epoch = self._origin.epoch
+            self._path.changed()
+
+    def _work(self) -> None:
+        # The camera is left alone until keyframes have somewhere to go, so a replay loses none.
+        if self._camera is None and self._steps.epoch != NO_EPOCH and self._steps.heard:
+            self._camera = CameraInput(self, self._tf.screen)
+        deadline = time.monotonic() + _LONGEST_TURN_S
+        while self._camera and time.monotonic() < deadline and (capture := self._camera.next()):
+            with self.health.attempting("frames"):
+                self._process(capture.decode(), self._camera)
+
+    def _process(self, frame: Frame, camera: CameraInput) -> None:
+        result = self._session.process(frame)
+        if result.correction:
+            self._steps.send(Step(correction=result.correction))
+        for keyframe in result.keyframes:
+            self._steps.send(Step(keyframe=keyframe))
+        if result.correction or result.keyframes:
+            self._share.request()
+            self._path.changed()
+        if result.pose is not None:
+            head = header(self.config.input.map_frame, frame.stamp)
+            self._pose.publish(stamped_pose(head, result.pose[:3, 3], quaternion_from_matrix(result.pose)))
+        camera.poses = self._session.stage.source
+        if self._session.stage.source == "track" and self.config.live.publish_tf:
+            self._tf.publish(camera.frame_id, frame.stamp, result.pose, camera.transforms)
+        self.health.values["state"] = result.state
+        self.health.delay("latency", time.monotonic() - camera.released_at)
+        if result.state in WARNINGS:
+            self.health.note("state", WARNINGS[result.state])
+        else:
+            self.health.clear("state")
+
+    def _share_tracking(self) -> None:
+        """For the map file. It is sent whole, so the larger it is, the more seldom."""
+        size = self._tracking.send(self._session.tracking_state())
+        self._share_seconds = _SHARE_EVERY_S + size / _SHARED_BYTES_PER_S
+
+    def _make_up_for_losses(self) -> Step:
+        """The gaussian node has missed something, so it gets every correction again, and the present view."""
+        self._session.stage.forget_views()
+        return Step(self._session.all_corrections())
+
+    def _follow_path(self, message: Path) -> None:
+        """The path is that of the robot's base, or of the camera where TF has no base."""
+        map_frame = frame_name(self.config.input.map_frame)
+        if frame_of(message) != map_frame:
+            self.health.warn("path", f"{self.config.live.path_topic} is ignored, since it is not in '{map_frame}'.")
+        elif self._camera:
+            self.health.clear("path")
+            path = conversions.trajectory_from(message)
+            self._session.stage.follow_path(replace(path, poses=path.poses @ self._camera.mount()))
+
+    def _path_so_far(self) -> Path:
+        return conversions.path(self.config.input.map_frame, self._session.stage.trajectory())

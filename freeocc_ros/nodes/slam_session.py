@@ -1,0 +1,37 @@
+"""The slam stage over one map, with what the gaussian node may need from it again."""
+
+import numpy as np
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.frames import Frame, PoseCorrection, Trajectory
+from freeocc_ros.core.packing import pack, unpack
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.gaussians.state import TrackingState
+from freeocc_ros.slam.memory import Memory
+from freeocc_ros.slam.stage import SlamResult, SlamStage
+
+
+class SlamSession:
+    def __init__(self, config: Config, first_keyframe_id: int, earlier: TrackingState) -> None:
+        memory = None if earlier.memory is None else unpack(Memory, earlier.memory.tobytes())
+        self.stage = SlamStage(config, first_keyframe_id, background=True, memory=memory)
+        self._earlier = earlier.trajectory
+        self._anchors: dict[int, tuple[Pose, int]] = {}
+
+    def process(self, frame: Frame) -> SlamResult:
+        result = self.stage.process(frame)
+        if correction := result.correction:
+            places = zip(correction.anchor_poses, correction.fragments.tolist(), strict=True)
+            self._anchors |= dict(zip(correction.submaps.tolist(), places, strict=True))
+        return result
+
+    def all_corrections(self) -> PoseCorrection | None:
+        if not self._anchors:
+            return None
+        poses, fragments = map(np.array, zip(*self._anchors.values(), strict=True))
+        return PoseCorrection(np.array(list(self._anchors)), poses, fragments)
+
+    def tracking_state(self) -> TrackingState:
+        parts = self._earlier, self.stage.trajectory()
+        stamps, poses = np.concatenate([p.stamps for p in parts]), np.concatenate([p.poses for p in parts])
+        return TrackingState(Trajectory(stamps, poses), np.frombuffer(pack(self.stage.memory()), np.uint8))

@@ -1,0 +1,118 @@
+"""What the five nodes share: parameters, logging, timers, diagnostics and a clean end."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, ClassVar, TypeVar
+
+import rclpy.task
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.nodes import NAMESPACE
+from freeocc_ros.nodes.health import Health
+from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
+
+Result = TypeVar("Result")
+
+TICK_S = 1.0
+
+
+class StageNode(Node):  # type: ignore[misc]
+    """All callbacks run on one thread, so a stage needs no locks."""
+
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """How the names begin of the settings that may change while the node runs."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
+        _log_through(self.get_logger())
+        self.config = declare_config(self, self.adjustable)
+        self.health = Health()
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._on_tick: list[Callable[[], None]] = []
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.add_on_set_parameters_callback(self._set_parameters)
+        self.every(TICK_S, self._tick)
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        """A timer that goes on while simulated time is paused."""
+        return self.create_timer(seconds, callback, clock=self._steady_clock)
+
+    def on_tick(self, callback: Callable[[], None]) -> None:
+        self._on_tick.append(callback)
+
+    async def outcome(self, work: Future[Result]) -> Result:
+        """Await another thread's work, while this node's other callbacks go on."""
+        done, executor = rclpy.task.Future(), self.executor
+
+        def wake(_: object) -> None:
+            done.set_result(None)
+            executor.wake()
+
+        work.add_done_callback(wake)
+        await done
+        return work.result()
+
+    def examine(self) -> None:
+        """Bring `health` up to date, just before it is published."""
+
+    def reconfigure(self) -> None:
+        """Follow a change of `config`."""
+
+    def close(self) -> None:
+        """Finish, while topics still work."""
+
+    def run(self) -> None:
+        stopping = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: stopping.set())
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        try:
+            while not stopping.is_set():
+                executor.spin_once()  # back within a tick
+        finally:
+            self.close()
+            executor.shutdown()
+            self.destroy_node()
+
+    def _tick(self) -> None:
+        for callback in self._on_tick:
+            callback()
+        self.examine()
+        report = DiagnosticArray(status=[self.health.status(self.get_fully_qualified_name())])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+    def _set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        try:
+            self.config = adjusted(self.config, {item.name: item.value for item in parameters if is_setting(item.name)})
+        except UserError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.reconfigure()
+        return SetParametersResult(successful=True)
+
+
+def _log_through(ros_logger: Any) -> None:
+    class ToRos(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            # rclpy ties a severity to each line that logs.
+            if record.levelno >= logging.ERROR:
+                ros_logger.error(self.format(record))
+            elif record.levelno >= logging.WARNING:
+                ros_logger.warning(self.format(record))
+            else:
+                ros_logger.info(self.format(record))
+
+    logger = logging.getLogger("freeocc_ros")
+    logger.addHandler(ToRos())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,37 @@
+"""The small ROS messages. Every number is cast: rclpy sends a NumPy float32 or an int as garbage."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
+from std_msgs.msg import ColorRGBA, Header
+
+
+def header(frame: str, stamp: float) -> Header:
+    message = Header(frame_id=frame)
+    message.stamp.sec, message.stamp.nanosec = divmod(round(stamp * 1e9), 10**9)
+    return message
+
+
+def point(xyz: Iterable[float]) -> Point:
+    return Point(**dict(zip("xyz", map(float, xyz), strict=True)))
+
+
+def vector(xyz: Iterable[float]) -> Vector3:
+    return Vector3(**dict(zip("xyz", map(float, xyz), strict=True)))
+
+
+def quaternion(xyzw: Iterable[float]) -> Quaternion:
+    return Quaternion(**dict(zip("xyzw", map(float, xyzw), strict=True)))
+
+
+def xyz_of(message: Any) -> tuple[float, float, float]:
+    return message.x, message.y, message.z
+
+
+def colour(rgb: Iterable[int], alpha: float = 1.0) -> ColorRGBA:
+    return ColorRGBA(a=alpha, **{name: int(value) / 255 for name, value in zip("rgb", rgb, strict=True)})
+
+
+def stamped_pose(head: Header, position: Iterable[float], xyzw: Iterable[float]) -> PoseStamped:
+    return PoseStamped(header=head, pose=Pose(position=point(position), orientation=quaternion(xyzw)))

@@ -1,0 +1,81 @@
+"""Past keyframes, compressed, and the order and pace at which they go to the semantic node."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import Keyframe
+from freeocc_ros.core.poses import separation
+
+CAPACITY_BYTES = 32_000_000
+_SPACING_S = 0.2
+_LEAP = (0.3, 0.3)  # m and rad: a view so far from the last is kept whatever the stamps say
+_DEPTH_STRIDE = 2
+_DEPTH_UNIT_M = 0.002
+
+
+def compress(keyframe: Keyframe, depth: Array) -> Keyframe:
+    """The keyframe with JPEG bytes for its colour and PNG bytes for its depth."""
+    steps = np.rint(np.minimum(depth[::_DEPTH_STRIDE, ::_DEPTH_STRIDE] / _DEPTH_UNIT_M, 65535)).astype(np.uint16)
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(keyframe.colour, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
+    return replace(keyframe, colour=jpeg, depth=cv2.imencode(".png", steps)[1])
+
+
+def decompress(view: Keyframe) -> Keyframe:
+    colour = np.asarray(cv2.imdecode(view.colour, cv2.IMREAD_COLOR))
+    steps = np.asarray(cv2.imdecode(np.asarray(view.depth), cv2.IMREAD_UNCHANGED))
+    depth = (steps * np.float32(_DEPTH_UNIT_M)).repeat(_DEPTH_STRIDE, 0).repeat(_DEPTH_STRIDE, 1)
+    depth = np.ascontiguousarray(depth[: view.camera.height, : view.camera.width])
+    return replace(view, colour=cv2.cvtColor(colour, cv2.COLOR_BGR2RGB), depth=depth)
+
+
+def _size_of(view: Keyframe) -> int:
+    return view.colour.nbytes + np.asarray(view.depth).nbytes
+
+
+class ViewFeed:
+    """Keeps each view until it has been encoded, so that a semantic node can catch up. Thinned by overlap when full."""
+
+    def __init__(self, capacity: int = CAPACITY_BYTES) -> None:
+        self._capacity = capacity
+        self._views: dict[int, Keyframe] = {}  # oldest first
+        self._unsent: set[int] = set()
+        self._newest: Keyframe | None = None
+
+    def add(self, keyframe: Keyframe) -> None:
+        if keyframe.depth is None or not keyframe.colour_trusted or self._follows_closely(keyframe):
+            return
+        self._newest = self._views[keyframe.id] = compress(keyframe, keyframe.depth)
+        self._unsent.add(keyframe.id)
+        while len(self._views) > 1 and sum(map(_size_of, self._views.values())) > self._capacity:
+            self.discard(self._most_redundant())
+
+    def take(self) -> Keyframe | None:
+        """The newest view not yet sent: what the robot sees now matters most."""
+        if not self._unsent:
+            return None
+        self._unsent.remove(id := max(self._unsent))
+        return self._views[id]
+
+    def discard(self, id: int) -> None:
+        self._views.pop(id, None)
+        self._unsent.discard(id)
+
+    def rewind(self) -> None:
+        self._unsent = set(self._views)
+
+    def _follows_closely(self, keyframe: Keyframe) -> bool:
+        if self._newest is None or abs(keyframe.stamp - self._newest.stamp) >= _SPACING_S:
+            return False
+        distance, angle = separation(keyframe.viewpoint.pose, self._newest.viewpoint.pose)
+        return distance < _LEAP[0] and angle < _LEAP[1]
+
+    def _most_redundant(self) -> int:
+        """The older of the two views that are most alike in place and direction."""
+        rays = np.array([view.viewpoint.pose[:3, 2:].ravel() for view in self._views.values()])
+        squares = np.square(rays).sum(axis=1)
+        distances = squares[:, None] + squares - 2.0 * rays @ rays.T
+        distances[np.tril_indices(len(rays))] = np.inf
+        return list(self._views)[int(distances.min(axis=1).argmin())]

@@ -1,0 +1,93 @@
+"""Runs each stage on a made-up scene, so that Numba has compiled or loaded its loops before real frames come.
+
+As a program, it fills Numba's cache for all of them.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Viewpoint
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.rotations import pose_from
+from freeocc_ros.core.updates import FeatureView, GaussianUpdate, VoxelUpdate
+
+_CAMERA = Camera(320, 240, 260.0, 260.0, 159.5, 119.5)
+_POSE = pose_from((0.0, 0.0, 0.5), (-0.5, 0.5, -0.5, 0.5))  # level, half a metre above the floor
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _frames() -> Iterator[Frame]:
+    """A speckled floor and wall, and a box that is taken away."""
+    speckles = np.random.default_rng(0).integers(0, 255, (30, 40, 3), np.uint8)
+    colour = cv2.resize(speckles, (_CAMERA.width, _CAMERA.height), interpolation=cv2.INTER_NEAREST)
+    slopes = np.maximum(np.arange(_CAMERA.height) - _CAMERA.cy, 1e-3) / _CAMERA.fy
+    for index in range(6):
+        depth = np.minimum(0.5 / slopes, 2.0).astype(np.float32)[:, None].repeat(_CAMERA.width, 1)
+        depth[80:160, 120:200] = 1.0 if index < 2 else 2.0
+        yield Frame(0.1 * index, _CAMERA, colour, depth)
+
+
+@_quietly()
+def slam(config: Config) -> None:
+    from freeocc_ros.slam.stage import SlamStage
+
+    for tracked in (False,) if config.slam.poses == "external" else (False, True):
+        stage = SlamStage(Config())
+        for frame in _frames():
+            stage.process(frame if tracked else replace(frame, map_pose=_POSE))
+        stage.finish()
+
+
+@_quietly()
+def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
+    from freeocc_ros.gaussians.stage import GaussianStage
+
+    stage, viewpoint, updates = GaussianStage(Config()), Viewpoint(_POSE, 0, _POSE), []
+    for id, frame in enumerate(_frames()):
+        stage.fuse(Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint))
+        updates.append(stage.changes())
+    stage.tag(FeatureView("", 0, viewpoint, _CAMERA, np.asarray(frame.depth), np.ones((4, 4, 8), np.float16)))
+    moved = pose_from((0.1, 0.0, 0.0), (0.0, 0.0, 0.05, 1.0)) @ _POSE
+    stage.correct(PoseCorrection(np.zeros(1, np.int64), moved[None], np.zeros(1, np.int64)))
+    restored = GaussianStage(Config(), stage.state())
+    return [*updates, stage.changes(), restored.snapshot()], stage.patch_snapshot()
+
+
+@_quietly()
+def occupancy(config: Config) -> VoxelUpdate:
+    from freeocc_ros.occupancy.ground import GroundMapper
+    from freeocc_ros.occupancy.stage import OccupancyStage
+
+    stage = OccupancyStage(Config(device=config.device))
+    for update in gaussians()[0]:
+        stage.apply(update)
+    GroundMapper(stage.grid, config.robot).current()
+    stage.grid.read(np.zeros((1, 3)))
+    return stage.snapshot()
+
+
+@_quietly()
+def query(config: Config) -> None:
+    from freeocc_ros.query.stage import QueryStage
+
+    QueryStage(config).apply_voxels(occupancy(Config(device="cpu")))
+
+
+if __name__ == "__main__":
+    slam(Config())
+    query(Config())
