@@ -43,11 +43,13 @@ def model(config: Config) -> Iterator[Finding]:
     if not config.semantics.enabled:
         yield Finding("model", "note", "Semantics is off, so no model is needed.")
         return
-    from freeocc_ros.semantics.image_encoder import ImageEncoder
     from freeocc_ros.semantics.text_encoder import TextEncoder
 
     name = config.semantics.model
-    text, encoder = TextEncoder(name).encode(["a chair"])[0], ImageEncoder(name, config.device)
+    text = TextEncoder(name).encode(["a chair"])[0]
+    from freeocc_ros.semantics.image_encoder import ImageEncoder  # torch is slow to load, so only once it is of use
+
+    encoder = ImageEncoder(name, config.device)
     start = time.perf_counter()
     features = encoder.encode(np.full((480, 640, 3), 128, np.uint8), config.semantics.resolution)
     seconds = time.perf_counter() - start
@@ -124,20 +126,20 @@ def _sample_problem() -> tuple[Array, Array]:
 
 
 def _judge_images(heard: "Hearing") -> Iterator[Finding]:
-    frame, topics, losses = heard.frame, heard.assembler.topics, heard.assembler.losses
-    names = " and ".join(filter(None, (topics.colour, topics.depth)))
-    yield Finding("camera", "ok", f"{frame.camera.width}x{frame.camera.height} at {heard.rate:.0f} Hz from {names}.")
+    frame = heard.frame
+    size = f"{frame.camera.width}x{frame.camera.height}"
+    yield Finding("camera", "ok", f"{size} frames at {heard.rate:.0f} Hz, from {heard.topic}.")
     if heard.rate < _SLOWEST_RATE_HZ:
         yield Finding("camera", "note", "That is too slow to track. Use a USB 3 port, or a smaller image size.")
-    if losses.total > heard.assembler.assembled / 2:
-        yield Finding("camera", "note", f"Many frames are lost: {losses}. {heard.assembler.obstacle}")
+    if heard.losses:
+        yield Finding("camera", "note", f"Many frames are unusable: {heard.losses}. The slam node's log has the fix.")
     if frame.depth is not None and (share := np.count_nonzero(frame.depth) / frame.depth.size) < 0.1:
         fix = "Uncover the lenses, turn the emitter on, and face something 0.3 to 5 m away."
         yield Finding("camera", "fail", f"Only {share:.0%} of the pixels have a depth. {fix}")
 
 
 def _judge_poses(heard: "Hearing", config: Config) -> Iterator[Finding]:
-    frame, names, lens = heard.frame, config.input, heard.assembler.camera_frame
+    frame, names, lens = heard.frame, config.input, heard.frame_id
     if frame.map_pose is not None:
         yield Finding("poses", "ok", f"{lens} has a pose in {names.map_frame}.")
     elif frame.odometry_pose is not None:
@@ -145,5 +147,3 @@ def _judge_poses(heard: "Hearing", config: Config) -> Iterator[Finding]:
     else:
         fix = "If the robot has poses, publish its camera's mount on TF, or set input.map_frame or input.odom_frame."
         yield Finding("poses", "note", f"TF has no pose of {lens}, so the camera alone is tracked. {fix}")
-    if frame.odometry_pose is not None and heard.assembler.base_from_camera(frame.stamp) is None:
-        yield Finding("poses", "note", f"TF does not join {names.base_frame} to {lens}. Set input.base_frame.")

@@ -49,7 +49,7 @@ class LabelledFolder:
                 yield LabelledFrame(frame.stamp, frame.camera, frame.map_pose, frame.depth, labels)
 
     def _labels(self, stamp: float, rig: Rig, camera: Camera) -> Array:
-        path = self._recording.path / "label" / f"{self._recording._depths[stamp].stem}.png"
+        path = self._recording.path / "label" / f"{self._recording.depth_file(stamp).stem}.png"
         try:
             stored = read_depth_file(path)
             if stored.ndim != 2:

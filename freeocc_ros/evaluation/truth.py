@@ -8,7 +8,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import CellIndex
-from freeocc_ros.core.config.input import InputConfig
+from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.jit import compiled_in_place
@@ -36,7 +36,7 @@ class Truth:
 
 
 def read_truth(path: Path, voxel: float = VOXEL_M, max_range: float = MAX_RANGE_M) -> Truth:
-    folder = LabelledFolder(path, InputConfig())
+    folder = LabelledFolder(path, Config().input)
     return build_truth(folder.frames(), folder.classes, voxel, max_range)
 
 
@@ -99,7 +99,7 @@ def _seen_through(frame: LabelledFrame, voxel: float, max_range: float) -> Array
     map_from_box[:3, 3] = (low + 0.5) * voxel
     seen = np.zeros((high - low).astype(int), bool)
     _mark_seen(seen, camera.matrix @ (np.linalg.inv(frame.pose) @ map_from_box)[:3], frame.depth, max_range)
-    return (np.argwhere(seen) + low).astype(np.int32)
+    return np.asarray(np.argwhere(seen) + low, np.int32)
 
 
 @compiled_in_place

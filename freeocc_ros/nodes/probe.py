@@ -1,6 +1,7 @@
 """Listens to the camera and TF for a few seconds, exactly as the slam node would."""
 
 import itertools
+import statistics
 from dataclasses import dataclass
 
 from freeocc_ros.core.config import Config
@@ -9,7 +10,6 @@ from freeocc_ros.core.frames import Frame
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.onlooker import onlooker
-from freeocc_ros.recordings.assembler import FrameAssembler
 from freeocc_ros.recordings.capture import Capture
 
 _PATIENCE_S = 8.0
@@ -18,9 +18,11 @@ _SAMPLE_S = 1.0
 
 @dataclass(frozen=True)
 class Hearing:
-    assembler: FrameAssembler
+    topic: str  # of the colour images
+    frame_id: str
     frame: Frame  # the last
     rate: float  # Hz, by the stamps
+    losses: str  # empty unless many frames were unusable
 
 
 def listen(client: Client, config: Config) -> Hearing:
@@ -34,8 +36,11 @@ def listen(client: Client, config: Config) -> Hearing:
         return bool(captures) and captures[-1].stamp - captures[0].stamp >= _SAMPLE_S
 
     client.wait(heard_enough, _PATIENCE_S)
-    if camera.assembler is None or len(captures) < 2:
-        camera.examine()
-        raise UserError(camera.assembler.explain() if camera.assembler else node.health.status("").message)
-    gaps = sorted(later.stamp - earlier.stamp for earlier, later in itertools.pairwise(captures))
-    return Hearing(camera.assembler, captures[-1].decode(), 1 / max(gaps[len(gaps) // 2], 1e-3))
+    camera.examine()
+    health = node.health
+    if not captures:
+        raise UserError(health.status("").message.removeprefix("OK") or "The camera has only just appeared. Try again.")
+    gaps = [later.stamp - earlier.stamp for earlier, later in itertools.pairwise(captures)]
+    rate = 1 / max(statistics.median(gaps or [_PATIENCE_S]), 1e-3)
+    losses = str(health.values["dropped because"]) if health.counts["dropped"] > len(captures) / 2 else ""
+    return Hearing(str(health.values["camera"]), camera.frame_id, captures[-1].decode(), rate, losses)

@@ -22,7 +22,8 @@ def write_cloud(stream: BinaryIO, grid: VoxelGrid, labels: Array | None) -> None
     columns["probability"] = voxels["probability"]
     if labels is not None:
         columns["label"] = labels
-    _write(stream, np.rec.fromarrays(list(columns.values()), names=list(columns)), [f"voxel {grid.voxel}"])
+    layout = [(name, values.dtype) for name, values in columns.items()]
+    _write(stream, np.rec.fromarrays(list(columns.values()), layout), [f"voxel {grid.voxel}"])
 
 
 def write_splats(stream: BinaryIO, gaussians: Array) -> None:
@@ -37,7 +38,7 @@ def write_splats(stream: BinaryIO, gaussians: Array) -> None:
         _numbered("scale", 3): np.log(np.maximum(variances, _THINNEST_M**2)) / 2,
         _numbered("rot", 4): np.roll(quaternion_from_matrix(axes), 1, axis=1),  # wxyz
     }
-    layout = np.dtype([(name, "<f4") for names in columns for name in names])
+    layout = [(name, "<f4") for names in columns for name in names]
     table, start = np.empty((len(gaussians), len(layout)), "<f4"), 0
     for names, values in columns.items():
         table[:, start : start + len(names)] = values

@@ -11,7 +11,7 @@ from freeocc_ros.core.jit import compiled_in_place
 
 _ELEVATION = np.radians(42.0)
 _SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
-_SHADE_BY_NEIGHBOURS = np.float32([1.0, 0.86, 0.77, 0.7])
+_SHADE_BY_NEIGHBOURS = np.array([1.0, 0.86, 0.77, 0.7])
 _SEAM_SHADE = 0.92
 _SMALLEST_SEAMED_PIXELS = 10
 
@@ -70,7 +70,7 @@ def _corner_shades(solid: CellIndex, before: Array, along: Array) -> Array:
         (u, v): solid.find((before + (u, v) @ along).astype(np.int32)) > 0 for u in (-1, 0, 1) for v in (-1, 0, 1)
     }
     counts = [around[u, 0].astype(int) + around[0, v] + around[u, v] for u, v in 2 * _SQUARE - 1]
-    return _SHADE_BY_NEIGHBOURS[np.column_stack(counts)]
+    return _SHADE_BY_NEIGHBOURS.take(np.column_stack(counts))
 
 
 def _deepen(image: Array, distance: Array, scale: float) -> None:

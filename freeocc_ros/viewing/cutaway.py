@@ -44,7 +44,7 @@ class Cutaway:
         facing = [mark.match.goal[2] + np.pi for mark in marks if mark.match.goal]
 
         def merit(azimuth: float) -> float:
-            cut = np.count_nonzero(self._near_walls(azimuth) & self._walls) / max(np.count_nonzero(self._walls), 1)
+            cut = (self._near_walls(azimuth) & self._walls).sum() / (self._walls.sum() + 1)
             return float(np.cos(np.subtract(facing, azimuth)).sum() / max(len(facing), 1) - cut)
 
         return float(max(candidates, key=merit))

@@ -47,8 +47,8 @@ def draw_oblique(
             canvas.polygon(projection(ring), BACKGROUND, 110)
             stroke(ring, mark.colour, 6)
             canvas.polygon(projection(arrow), mark.colour)
-        for edge in _BOX_EDGES:
-            stroke(np.linspace(*mark.corners[list(edge)], 16), mark.colour, 5)
+        for start, end in mark.corners[_BOX_EDGES, :]:
+            stroke(np.linspace(start, end, 16), mark.colour, 5)
     _caption(canvas, marks, projection)
     return canvas
 

@@ -35,7 +35,7 @@ class RerunScene:
         self._rerun, self._output = rerun, output
         self._stream = rerun.RecordingStream("freeocc")
         if output:
-            self._bytes = self._stream.binary_stream()
+            self._bytes = rerun.binary_stream(self._stream)
         else:
             try:
                 self._stream.spawn(hide_welcome_screen=True)
@@ -43,7 +43,7 @@ class RerunScene:
                 raise UserError(
                     f"Rerun's viewer did not start ({_first_line(error)}). Add -o OUT.png or OUT.rrd."
                 ) from error
-        hidden = {"map/overhead": blueprint.EntityBehavior(visible=False)}
+        hidden: Any = {"map/overhead": blueprint.EntityBehavior(visible=False)}
         view = blueprint.Spatial3DView(origin="map", name="3D map", background=BACKGROUND, overrides=hidden)
         plan = blueprint.Spatial2DView(origin="grid", name="2D grid")
         layout = blueprint.Horizontal(view, plan, column_shares=[3, 1])
