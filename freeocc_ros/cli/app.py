@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 
@@ -32,6 +33,8 @@ class _CurrentStderr(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale can't spell is no reason to fail
     log = logging.getLogger("freeocc_ros")
     log.setLevel(logging.INFO)
     log.addHandler(_CurrentStderr())

@@ -15,6 +15,7 @@ _DEEPEST_M = 1.2
 _SILL_M = 0.2
 _SHORTEST_WALL_M = 0.85
 _WALL_THICKNESS_M = 0.1
+_OVERHANG_M, _LOWEST_OVERHANG_M = 0.4, 1.0  # what juts this far from a wall that is cut would be left floating
 _BEHIND_M = (0.3, 0.45, 0.6)
 _OFF_THE_WALLS = np.radians(38.0)
 _MOST_PLAN_CELLS = 2000  # a side
@@ -44,7 +45,7 @@ class Cutaway:
         facing = [mark.match.goal[2] + np.pi for mark in marks if mark.match.goal]
 
         def merit(azimuth: float) -> float:
-            cut = (self._near_walls(azimuth) & self._walls).sum() / (self._walls.sum() + 1)
+            cut = self._near_walls(azimuth).sum() / (self._walls.sum() + 1)
             return float(np.cos(np.subtract(facing, azimuth)).sum() / max(len(facing), 1) - cut)
 
         return float(max(candidates, key=merit))
@@ -56,7 +57,9 @@ class Cutaway:
         heights = centres[:, 2] - self.level
         kept = (heights > -_DEEPEST_M) & (heights < self._top)
         if azimuth is not None:
-            kept &= ~self._near_walls(azimuth)[self._columns(centres)] | (heights < _SILL_M)
+            near, columns = self._near_walls(azimuth), self._columns(centres)
+            kept &= ~self._widened(near, _WALL_THICKNESS_M)[columns] | (heights < _SILL_M)
+            kept &= ~self._widened(near, _OVERHANG_M)[columns] | (heights < _LOWEST_OVERHANG_M)
         for mark in marks:
             kept |= (np.abs(centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
         return np.asarray(kept)
@@ -73,7 +76,7 @@ class Cutaway:
         return walls
 
     def _near_walls(self, azimuth: float) -> Array:
-        """Walls with free space behind them, and whatever clings to these."""
+        """Walls with free space behind them."""
         columns = np.argwhere(self._walls)
         hides = np.zeros(len(columns), bool)
         for distance in _BEHIND_M:
@@ -84,9 +87,11 @@ class Cutaway:
         votes = np.zeros(self._walls.shape, np.float32)
         votes[tuple(columns.T)] = np.where(hides, 1.0, -1.0)
         # Neighbours vote, so that a wall falls or stands in one piece.
-        near = (cv2.GaussianBlur(votes, (0, 0), 0.2 / self._cell) > 0) & self._walls
-        reach = 2 * round(_WALL_THICKNESS_M / self._cell) + 1
-        return np.asarray(cv2.dilate(near.astype(np.uint8), np.ones((reach, reach), np.uint8)) > 0)
+        return np.asarray((cv2.GaussianBlur(votes, (0, 0), 0.2 / self._cell) > 0) & self._walls, np.uint8)
+
+    def _widened(self, mask: Array, metres: float) -> Array:
+        side = 2 * round(metres / self._cell) + 1
+        return np.asarray(cv2.dilate(mask, np.ones((side, side), np.uint8)) > 0)
 
     def _wall_direction(self) -> float:
         """Modulo a right angle."""

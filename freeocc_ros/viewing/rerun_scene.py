@@ -1,5 +1,7 @@
 """The map in Rerun: in a window, or as a recording to open elsewhere."""
 
+import os
+import sysconfig
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,39 +32,60 @@ class RerunScene:
         if not find_spec("rerun"):
             raise UserError("This needs Rerun: pip install rerun-sdk. To draw a picture instead, add -o OUT.png.")
         import rerun
-        from rerun import blueprint
 
         self._rerun, self._output = rerun, output
         self._stream = rerun.RecordingStream("freeocc")
+        self._laid_out = False
         if output:
             self._bytes = rerun.binary_stream(self._stream)
         else:
+            # Rerun looks for its viewer on PATH, which lacks a virtual environment that was not activated.
+            os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
             try:
                 self._stream.spawn(hide_welcome_screen=True)
             except RuntimeError as error:
-                raise UserError(
-                    f"Rerun's viewer did not start ({_first_line(error)}). Add -o OUT.png or OUT.rrd."
-                ) from error
-        hidden: Any = {"map/overhead": blueprint.EntityBehavior(visible=False)}
-        view = blueprint.Spatial3DView(origin="map", name="3D map", background=BACKGROUND, overrides=hidden)
-        plan = blueprint.Spatial2DView(origin="grid", name="2D grid")
-        layout = blueprint.Horizontal(view, plan, column_shares=[3, 1])
-        self._stream.send_blueprint(blueprint.Blueprint(layout, blueprint.TimePanel(state="hidden")))
-        self._log("map", rerun.ViewCoordinates.RIGHT_HAND_Z_UP)
+                cause = str(error).strip().partition("\n")[0]
+                raise UserError(f"Rerun's viewer did not start ({cause}). Add -o OUT.png or -o OUT.rrd.") from error
+        self._log("/", rerun.ViewCoordinates.RIGHT_HAND_Z_UP)
 
     def show(self, grid: VoxelGrid, robot: RobotConfig, answers: Sequence[Answer]) -> None:
         rr, marks, voxels = self._rerun, marks_of(answers), grid.occupied()
         centres, ground = grid.centres(voxels["cell"]), ground_map(grid, robot)
-        kept = Cutaway(grid, ground.floor).keeps(centres, None, marks) if len(voxels) else np.zeros(0, bool)
-        for name, mask in (("voxels", kept), ("overhead", ~kept)):
-            cubes = rr.VoxelGridMap(voxels["cell"][mask], [grid.voxel] * 3, colors=voxels["colour"][mask])
-            self._log(f"map/{name}", cubes)
+        kept = np.zeros(0, bool)
+        if len(voxels):
+            cutaway = Cutaway(grid, ground.floor)
+            kept = cutaway.keeps(centres, None, marks)
+            if not self._laid_out:
+                self._lay_out(centres, cutaway.best_azimuth(marks))
+        for path, part in (("map/voxels", voxels[kept]), ("map/overhead", voxels[~kept])):
+            self._log(path, rr.VoxelGridMap(part["cell"], [grid.voxel] * 3, colors=part["colour"]))
         self._log("map/trail", rr.LineStrips3D(trail_runs(grid.trail), colors=[TRAIL_COLOUR], radii=0.012))
         self._log("grid", rr.Image(colour_cells(ground.cells[::-1])))
         self._show_marks(marks, (ground.floor or 0.0) + 2 * grid.voxel)
         if self._output:
             with replacing(self._output) as stream:
                 stream.write(self._bytes.read() or b"")
+
+    def _lay_out(self, centres: Array, azimuth: float) -> None:
+        """The first view looks down into the whole map."""
+        from rerun import blueprint
+
+        low, high = centres.min(axis=0), centres.max(axis=0)
+        middle, reach = (low + high) / 2, max(float(np.linalg.norm(high - low)), 3.0)
+        eye = middle + reach * np.array([0.55 * np.cos(azimuth), 0.55 * np.sin(azimuth), 1.0])
+        view = blueprint.Spatial3DView(
+            contents="map/**",
+            name="3D map",
+            background=BACKGROUND,
+            overrides={"map/overhead": blueprint.EntityBehavior(visible=False)},
+            eye_controls=blueprint.EyeControls3D(position=eye, look_target=middle, eye_up=(0, 0, 1)),
+        )
+        layout = blueprint.Horizontal(
+            view, blueprint.Spatial2DView(origin="grid", name="2D grid"), column_shares=[3, 1]
+        )
+        panels = blueprint.TimePanel(state="hidden"), blueprint.SelectionPanel(state="collapsed")
+        self._stream.send_blueprint(blueprint.Blueprint(layout, *panels))
+        self._laid_out = True
 
     def _show_marks(self, marks: list[Mark], goal_height: float) -> None:
         boxes = self._rerun.Boxes3D(
@@ -71,6 +94,7 @@ class RerunScene:
             colors=_rows([mark.colour for mark in marks]).astype(np.uint8),
             labels=[f"{mark.caption} {mark.match.score:.2f}" for mark in marks],
             show_labels=True,
+            fill_mode="majorwireframe",
             radii=0.008,
         )
         x, y, yaw = _rows([mark.match.goal for mark in marks if mark.match.goal]).T
@@ -89,7 +113,3 @@ class RerunScene:
 
 def _rows(triples: Sequence[Sequence[float]]) -> Array:
     return np.array(triples, float).reshape(-1, 3)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
