@@ -6,15 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.frames import Frame, Trajectory
+from freeocc_ros.core.frames import Frame
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.gaussians.state import MapState, TrackingState
+from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
-from freeocc_ros.slam.stage import SlamResult, SlamStage
+from freeocc_ros.slam.stage import SlamResult
+from freeocc_ros.storage.tracking import resume_slam, tracking_state
 
 if TYPE_CHECKING:
     from freeocc_ros.semantics.stage import SemanticStage
@@ -36,8 +35,8 @@ class Pipeline:
     def __init__(self, config: Config, resume: MapState | None = None) -> None:
         self.tally = Tally()
         self.gaussians = GaussianStage(config, resume)
-        self.slam = SlamStage(config, self.gaussians.next_keyframe_id)
-        self._earlier = self.gaussians.tracking.trajectory
+        self._earlier = self.gaussians.tracking
+        self.slam = resume_slam(config, self.gaussians.next_keyframe_id, self._earlier)
         self._occupancy = OccupancyStage(config)
         self._semantics: SemanticStage | None = None
         if config.semantics.enabled:
@@ -74,11 +73,7 @@ class Pipeline:
         while self._tag_next():
             pass
         self._project()
-        trajectory = self.slam.trajectory()
-        stamps = np.concatenate([self._earlier.stamps, trajectory.stamps])
-        self.gaussians.tracking = TrackingState(
-            Trajectory(stamps, np.concatenate([self._earlier.poses, trajectory.poses]))
-        )
+        self.gaussians.tracking = tracking_state(self.slam, self._earlier)
         return self.gaussians.state()
 
     def _follow(self, result: SlamResult) -> None:

@@ -172,10 +172,12 @@ def _add_blocks(
     table: Array, blocks: Array, size: int, coordinates: Array, shift: int, rows: Array, start: int
 ) -> tuple[int, int]:
     """Stops early when `blocks` is full. Returns how far it got, and the new size."""
+    last_key, bucket = -1, 0
     for i in range(start, len(coordinates)):
         x, y, z = coordinates[i, 0] >> shift, coordinates[i, 1] >> shift, coordinates[i, 2] >> shift
         key = key_of(x, y, z)
-        bucket = _probe(table, key)
+        if key != last_key:
+            bucket, last_key = _probe(table, key), key
         if table[bucket, 1] == 0:
             if size == len(blocks):
                 return i, size

@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import ONE, SIDE
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import DepthNoise
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
+
+NEAR_M = 0.1
+"""Nothing closer to the camera than this is carved."""
 
 TEXEL = 4
 TILE = 16
@@ -73,28 +77,66 @@ def to_pixel(view: Any, x: float, y: float, z: float) -> tuple[float, float]:
     return view["fx"] * x * inverse + view["cx"] + 0.5, view["fy"] * y * inverse + view["cy"] + 0.5
 
 
+@inlined
+def block_centre(view: Any, blocks: Array, row: int) -> tuple[float, float, float]:
+    """In the camera's frame."""
+    edge = SIDE * view["voxel"]
+    return to_camera(view, (blocks[row, 0] + 0.5) * edge, (blocks[row, 1] + 0.5) * edge, (blocks[row, 2] + 0.5) * edge)
+
+
+@compiled
+def slab_offsets(view: Any) -> Array:
+    """(8, 3, 64): from a block's centre to its voxels' centres, in the camera's frame, by word, axis and bit."""
+    offsets, voxel = np.empty((SIDE, 3, SIDE * SIDE), np.float32), view["voxel"]
+    for word in range(SIDE):
+        for bit in range(SIDE * SIDE):
+            x, y, z = rotate_to_camera(
+                view, (word - 3.5) * voxel, ((bit >> 3) - 3.5) * voxel, ((bit & 7) - 3.5) * voxel
+            )
+            offsets[word, 0, bit], offsets[word, 1, bit], offsets[word, 2, bit] = x, y, z
+    return offsets
+
+
+@compiled_in_place
+def project_slab(view: Any, centre: Any, offsets: Array, word: int, texels: Array, depths: Array) -> None:
+    """The flat texel index and the depth of 64 voxel centres at once. Those out of view get an infinite depth."""
+    f32 = np.float32
+    fx, fy = f32(view["fx"] / TEXEL), f32(view["fy"] / TEXEL)
+    cx, cy = f32((view["cx"] + 0.5) / TEXEL), f32((view["cy"] + 0.5) / TEXEL)
+    width, height, far = f32(view["width"] / TEXEL), f32(view["height"] / TEXEL), f32(view["max_range"])
+    x, y, z, columns = f32(centre[0]), f32(centre[1]), f32(centre[2]), np.ceil(width)
+    for bit in range(len(texels)):
+        depth = z + offsets[word, 2, bit]
+        inverse = f32(1.0) / depth
+        u, v = fx * (x + offsets[word, 0, bit]) * inverse + cx, fy * (y + offsets[word, 1, bit]) * inverse + cy
+        inside = (depth > f32(NEAR_M)) & (depth <= far) & (u >= f32(0)) & (u < width) & (v >= f32(0)) & (v < height)
+        texels[bit] = np.int32(np.floor(v) * columns + np.floor(u) if inside else f32(0))
+        depths[bit] = depth if inside else f32(np.inf)
+
+
 @compiled
 def _summarise(depth: Array, nearest: Array, tiles: Array) -> None:
-    height, width = depth.shape
-    low, high = np.empty(tiles.shape[1] * TILE, np.int32), np.empty(tiles.shape[1] * TILE, np.int32)
+    height = len(depth)
+    padded, largest = tiles.shape[1] * TILE, np.iinfo(np.int32).max
+    low, band_low, band_high = np.empty(padded, np.int32), np.empty(padded, np.int32), np.empty(padded, np.int32)
     for band in range(len(tiles)):
-        high[:] = 0
-        tiles[band, :, 0] = np.iinfo(np.int32).max
+        band_low[:], band_high[:] = largest, 0
         for row in range(band * TILE // TEXEL, min((band + 1) * TILE // TEXEL, len(nearest))):
-            low[:] = np.iinfo(np.int32).max
+            low[:] = largest
             for v in range(row * TEXEL, min((row + 1) * TEXEL, height)):
-                _widen(depth[v], low, high)
-            for column in range(nearest.shape[1]):
-                u = column * TEXEL
-                nearest[row, column] = min(min(low[u], low[u + 1]), min(low[u + 2], low[u + 3]))
-            for column in range(nearest.shape[1]):
-                tile = column * TEXEL // TILE
-                tiles[band, tile, 0] = min(tiles[band, tile, 0], nearest[row, column])
+                _widen(depth[v], low, band_high)
+            _fold(low, nearest[row], band_low)
         for tile in range(tiles.shape[1]):
-            farthest = np.int32(0)
-            for u in range(tile * TILE, min((tile + 1) * TILE, width)):
-                farthest = max(farthest, high[u])
-            tiles[band, tile, 1] = farthest
+            tiles[band, tile, 0] = band_low[tile * TILE // TEXEL : (tile + 1) * TILE // TEXEL].min()
+            tiles[band, tile, 1] = band_high[tile * TILE : (tile + 1) * TILE].max()
+
+
+@compiled_in_place
+def _fold(low: Array, nearest: Array, band_low: Array) -> None:
+    for column in range(len(nearest)):
+        u = np.uint64(column * TEXEL)
+        nearest[column] = min(min(low[u], low[u + ONE]), min(low[u + np.uint64(2)], low[u + np.uint64(3)]))
+        band_low[column] = min(band_low[column], nearest[column])
 
 
 @compiled_in_place

@@ -8,9 +8,8 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet, lowest_bit, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL
-from freeocc_ros.gaussians.depth_view import TEXEL, DepthView, to_camera, to_pixel, variance_at
+from freeocc_ros.gaussians.depth_view import NEAR_M, DepthView, to_camera, to_pixel, variance_at
 from freeocc_ros.gaussians.evidence import FLOOR, MISS, dissent, vote_against
-from freeocc_ros.gaussians.frustum import NEAR_M
 from freeocc_ros.gaussians.table import GaussianTable, mark, remove, write_cell
 
 HIDDEN_BEHIND = 0.1
@@ -19,6 +18,9 @@ HIDDEN_BEHIND = 0.1
 MISS_MARGIN = 0.5
 """In voxels: how far the depth all around a Gaussian must lie behind it, on top of the margin for noise."""
 MISS_SIGMAS = 1.0
+_WINDOW = 2
+_MOST_HOLES = 0.3
+"""Edges in the background lose some pixels, and must not shelter what is gone from in front of them."""
 
 RESOLVED_PIXELS = 5.0
 MUCH_FARTHER = 1.4
@@ -34,7 +36,7 @@ def erode(table: GaussianTable, seen: DepthView, blocks: Array, keyframe: int) -
     most = min(len(table), MAX_PER_VOXEL * SIDE**3 * len(block_rows))
     rows, cells, thin = np.empty(most, np.int32), np.empty((most, 3), np.int32), np.empty(most, np.bool_)
     held = table.gaussians, table.blocks, table.index.blocks, table.changed
-    count = _judge_all(seen.view, seen.depth, seen.nearest, block_rows, keyframe, *held, rows, cells, thin)
+    count = _judge_all(seen.view, seen.depth, block_rows, keyframe, *held, rows, cells, thin)
     if not count:
         return
     rows, cells, thin = rows[:count], cells[:count], thin[:count]
@@ -58,7 +60,6 @@ def _stand_alone(cells: Array, thin: Array) -> Array:
 def _judge_all(
     view: Any,
     depth: Array,
-    nearest: Array,
     block_rows: Array,
     keyframe: int,
     gaussians: Array,
@@ -80,9 +81,7 @@ def _judge_all(
                 row = blocks[block]["heads"][place]
                 while row:
                     gaussian = gaussians[row]
-                    verdict = (
-                        _UNSEEN if gaussian["keyframe"] == keyframe else _judge(view, depth, nearest, gaussian, against)
-                    )
+                    verdict = _UNSEEN if gaussian["keyframe"] == keyframe else _judge(view, depth, gaussian, against)
                     if verdict == _OUTVOTED:
                         mark(blocks, changed, block, place)
                     elif verdict != _UNSEEN:
@@ -114,18 +113,21 @@ def _see_through(
 
 
 @inlined
-def _judge(view: Any, depth: Array, nearest: Array, gaussian: Any, against: float) -> int:
+def _judge(view: Any, depth: Array, gaussian: Any, against: float) -> int:
     x, y, z = to_camera(view, gaussian["mean"][0], gaussian["mean"][1], gaussian["mean"][2])
     u, v = to_pixel(view, x, y, z)
     if not (
         (z > NEAR_M) & (z <= view["max_range"]) & (u >= 0.0) & (u < view["width"]) & (v >= 0.0) & (v < view["height"])
     ):
         return _UNSEEN
-    if depth[int(v), int(u)] <= z - HIDDEN_BEHIND * view["voxel"]:
+    reading = depth[int(v), int(u)]
+    if 0.0 < reading <= z - HIDDEN_BEHIND * view["voxel"]:
         return _UNSEEN
     variance, supported = variance_at(view, z), gaussian["support"] > 0.0
     behind = z + MISS_MARGIN * view["voxel"] + MISS_SIGMAS * np.sqrt(variance)
-    seen_through = nearest[int(v) // TEXEL, int(u) // TEXEL] > behind and _nearest_around(nearest, u, v) > behind
+    seen_through = not 0.0 < reading <= behind and _all_behind(depth, int(v), int(u), behind)
+    if reading == 0.0 and not seen_through:
+        return _UNSEEN
     if seen_through and supported and z > MUCH_FARTHER * gaussian["closest"] and _is_thin(view, gaussian, z):
         return _TOO_THIN
     vote_against(gaussian, against / variance)
@@ -135,13 +137,15 @@ def _judge(view: Any, depth: Array, nearest: Array, gaussian: Any, against: floa
 
 
 @inlined
-def _nearest_around(nearest: Array, u: float, v: float) -> Any:
-    """Over the texels within a pixel of a point."""
-    depth = np.float32(np.inf)
-    for row in range(max(int(v - 1.0) // TEXEL, 0), min(int(v + 1.0) // TEXEL + 1, nearest.shape[0])):
-        for column in range(max(int(u - 1.0) // TEXEL, 0), min(int(u + 1.0) // TEXEL + 1, nearest.shape[1])):
-            depth = min(depth, nearest[row, column])
-    return depth
+def _all_behind(depth: Array, v: int, u: int, behind: float) -> bool:
+    """Whether most pixels around one have a reading, and none is nearer than `behind`."""
+    pixels = holes = 0
+    for row in range(max(v - _WINDOW, 0), min(v + _WINDOW + 1, depth.shape[0])):
+        for column in range(max(u - _WINDOW, 0), min(u + _WINDOW + 1, depth.shape[1])):
+            if 0.0 < depth[row, column] <= behind:
+                return False
+            pixels, holes = pixels + 1, holes + (depth[row, column] == 0.0)
+    return holes <= _MOST_HOLES * pixels
 
 
 @inlined

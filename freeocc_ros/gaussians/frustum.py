@@ -7,9 +7,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.jit import compiled, inlined
-from freeocc_ros.gaussians.depth_view import TILE, rotate_to_camera, to_camera, to_pixel
-
-NEAR_M = 0.1
+from freeocc_ros.gaussians.depth_view import NEAR_M, TILE, rotate_to_camera, to_camera, to_pixel
 
 
 @compiled

@@ -16,10 +16,15 @@ from freeocc_ros.gaussians.table import GAUSSIAN, GaussianTable, append, mark, r
 
 GATE = 14.0
 """The distance within which two Gaussians are one."""
+COINCIDENT = 2.0
+"""The same, for Gaussians that a pose correction brings together."""
 GATE_SLACK = 0.15
 """In voxels: the part of a Gaussian's position that pose error leaves uncertain."""
 DISCOUNT = 0.95
 """What a Gaussian's past weighs at each new hit."""
+
+REST_S = 0.5
+"""A well-known voxel is fused at most this often, since the views in between say the same."""
 
 THINNEST = 0.01
 LONGEST_STRETCH = 0.03
@@ -45,10 +50,9 @@ def fuse(
 
 
 def insert(table: GaussianTable, gaussians: Array, cells: Array, voxel: float, merge: bool) -> None:
-    """Add finished Gaussians to their (N, 3) voxels. With `merge`, those that meet their like become one."""
+    """Add finished Gaussians to their (N, 3) voxels. With `merge`, those that land on another submap's become one."""
     rows = table.make_room(cells)
-    slack, gate = (GATE_SLACK * voxel) ** 2, GATE if merge else 0.0
-    _insert(table.gaussians, table.tallies, table.blocks, table.changed, rows, cells, gaussians, slack, gate)
+    _insert(table.gaussians, table.tallies, table.blocks, table.changed, rows, cells, gaussians, voxel, merge)
 
 
 @compiled_in_place
@@ -69,13 +73,11 @@ def _fuse(
     observed, against, pose_slack = scratch[0], dissent(view), (GATE_SLACK * view["voxel"]) ** 2
     for i in range(len(rows)):
         x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
+        block, place = blocks[rows[i]], place_of(x, y, z)
+        if _rests(gaussians, block["heads"][place], observed, view):
+            continue
         variance = _observe(observed, (x, y, z), moments[i], view)
-        block, place, slack, vote = (
-            blocks[rows[i]],
-            place_of(x, y, z),
-            np.float32(variance + pose_slack),
-            1.0 / variance,
-        )
+        slack, vote = np.float32(variance + pose_slack), 1.0 / variance
         match, twin, last = _match(gaussians, block["heads"][place], observed, slack, GATE)
         if match:
             held = gaussians[match]
@@ -113,19 +115,43 @@ def _insert(
     rows: Array,
     cells: Array,
     arrivals: Array,
-    slack: float,
-    gate: float,
+    voxel: float,
+    merge: bool,
 ) -> None:
+    slack = np.float32((GATE_SLACK * voxel) ** 2)
     for i in range(len(rows)):
         block, place = blocks[rows[i]], place_of(cells[i, 0], cells[i, 1], cells[i, 2])
         mark(blocks, changed, rows[i], place)
-        match, _, last = _match(gaussians, block["heads"][place], arrivals[i], np.float32(slack), gate)
+        match, _, last = _match(gaussians, block["heads"][place], arrivals[i], slack, 0.0)
+        if merge and not match:
+            # Neighbours on one surface must stay apart, or each move would wear holes into it.
+            match = _match(gaussians, block["heads"][place], arrivals[i], slack, COINCIDENT)[0]
+            if gaussians[match]["submap"] == arrivals[i]["submap"]:
+                match = 0
         if match:
             absorb(gaussians[match], arrivals[i])
         else:
             row = append(gaussians, tallies, block, place, last)
             gaussians[row] = arrivals[i]
             gaussians[row]["next"] = 0
+
+
+@inlined
+def _rests(gaussians: Array, row: int, observed: Any, view: Any) -> Any:
+    """Whether a voxel is too well known and too recently fused to gain from this hit, which is then only noted."""
+    head = row
+    while row:
+        held = gaussians[row]
+        if held["log_odds"] < CEILING or not 0.0 < observed["last_seen"] - held["last_seen"] < REST_S:
+            return False
+        depth = to_camera(view, held["mean"][0], held["mean"][1], held["mean"][2])[2]
+        if held["support"] * variance_at(view, depth) < VOTES_KEPT / 2:
+            return False
+        row = held["next"]
+    row = head
+    while row:
+        gaussians[row]["keyframe"], row = observed["keyframe"], gaussians[row]["next"]
+    return head != 0
 
 
 @inlined

@@ -9,7 +9,7 @@ from freeocc_ros.core.blocks import lowest_bit
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.gaussians.depth_view import TILE
 
-SAMPLES_PER_VOXEL = 2.0
+SAMPLES_PER_VOXEL = 1.4
 """The lattice is as sparse as it can be with this many samples along a voxel's edge."""
 
 EDGE_STEP = 0.015

@@ -8,6 +8,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Keyframe, PoseCorrection, Viewpoint
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
 from freeocc_ros.core.updates import FeatureView, GaussianUpdate
@@ -33,6 +34,7 @@ _VIEWS_PER_SWEEP_OF_PATCHES = 20
 class GaussianStage:
     def __init__(self, config: Config, state: MapState | None = None) -> None:
         """A restored map keeps its own voxel size."""
+        pager.budget = config.map.memory_budget * 2**20
         self._config = config
         self._binner = Binner()
         self._lifted = 0

@@ -106,6 +106,14 @@ class VoxelGrid:
         """(N,) VOXEL."""
         return self.likelier_than(OCCUPIED_ABOVE)
 
+    def occupied_between(self, low: Array, high: Array) -> Array:
+        """(N,) VOXEL of the blocks that overlap the voxels from `low` up to `high`."""
+        blocks = self.cells.index.blocks[: self.cells.index.size]
+        inside = ((blocks >= low >> 3) & (blocks <= (high - 1) >> 3)).all(axis=1)
+        rows = self.cells.slots.take(np.flatnonzero(inside), axis=0).ravel()
+        rows = rows[rows > 0]
+        return self._voxels.take(rows[self._voxels["probability"][rows] > OCCUPIED_ABOVE])
+
     def likelier_than(self, probability: float) -> Array:
         voxels = self._voxels[: self.cells.size]
         return voxels.take(np.flatnonzero(voxels["probability"] > probability))

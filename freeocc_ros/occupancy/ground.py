@@ -16,6 +16,8 @@ MAX_CELLS = 2**28
 
 _GROWTH = 32
 """The grid's edges lie on multiples of this many cells, since each change of size makes Nav2 rebuild its costmap."""
+_GAP_M = 0.2
+"""A gap this narrow among obstacles is never free: it may be a table top that the rays, at a grazing angle, skipped."""
 _STOOD_RADIUS_M = 0.1
 """Less than the robot's radius, because the camera may sit at its very front."""
 _UNSEEN_FLOOR_BAND_M = 0.3
@@ -71,6 +73,7 @@ class GroundMapper:
         origin = float(self._box[0, 0] * grid.voxel), float(self._box[0, 1] * grid.voxel)
         self._current = GroundMap(cv2.transpose(self._seen), origin, grid.voxel, floor)
         self._free_where_stood()
+        self._doubt_gaps()
         return self._current
 
     def _grow(self) -> None:
@@ -117,6 +120,13 @@ class GroundMapper:
             classify_columns(tables, first, floor, robot.step, robot.height, True, cells)
         self._floor[low[0] : high[0], low[1] : high[1]] = floor
         self._seen[low[0] * TILE : high[0] * TILE, low[1] * TILE : high[1] * TILE] = cells
+
+    def _doubt_gaps(self) -> None:
+        cells, side = self._current.cells, 2 * max(round(_GAP_M / 2 / self._grid.voxel), 1) + 1
+        obstacles = (cells == State.OCCUPIED).view(np.uint8)
+        square = np.ones((side, side), np.uint8)
+        closed = cv2.morphologyEx(obstacles, cv2.MORPH_CLOSE, square, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        cells[closed > obstacles] = State.UNKNOWN
 
     def _free_where_stood(self) -> None:
         ground, grid = self._current, self._grid

@@ -25,9 +25,9 @@ def project_voxel(voxel: int, starts: Array, candidates: Array, probability: Arr
     largest = probability[voxel]
     for k in range(starts[voxel], starts[voxel + 1]):
         exponent = LOGISTIC * (
-            max(abs(candidates[k, 0]) - 0.5, 0.0) / candidates[k, 3]
-            + max(abs(candidates[k, 1]) - 0.5, 0.0) / candidates[k, 4]
-            + max(abs(candidates[k, 2]) - 0.5, 0.0) / candidates[k, 5]
+            max(candidates[k, 0] - 0.5, -0.5 - candidates[k, 0], 0.0) / candidates[k, 3]
+            + max(candidates[k, 1] - 0.5, -0.5 - candidates[k, 1], 0.0) / candidates[k, 4]
+            + max(candidates[k, 2] - 0.5, -0.5 - candidates[k, 2], 0.0) / candidates[k, 5]
         )
         if exponent < CUTOFF:
             alpha = candidates[k, 6]

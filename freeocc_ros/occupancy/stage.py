@@ -9,6 +9,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import UNTAGGED, VOXEL, GaussianUpdate, VoxelUpdate
 from freeocc_ros.occupancy import cpu
 from freeocc_ros.occupancy.candidates import SplatMirror
@@ -19,6 +20,7 @@ Launcher = Callable[[Array, Array], tuple[Array, Array]]
 
 class OccupancyStage:
     def __init__(self, config: Config) -> None:
+        pager.budget = config.map.memory_budget * 2**20
         self.grid = VoxelGrid(config.map.voxel)
         self._mirror = SplatMirror(self.grid.cells)
         self._project = choose_launcher(config.device)

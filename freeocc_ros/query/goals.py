@@ -68,8 +68,9 @@ class GoalFinder:
         steps = int(2 * np.linalg.norm(targets - eyes, axis=1).max(initial=0.0) / self._grid.voxel) + 2
         lines = np.linspace(eyes, targets, steps, axis=1)
         blocked = self._grid.states(lines).reshape(len(eyes), steps) == State.OCCUPIED
-        # The slack is vertical only: sideways it would let a goal look through the wall on which a picture hangs.
-        outside = (np.abs(lines - centre) > half + np.array([0.0, 0.0, _SIGHT_TOLERANCE_M])).any(axis=2)
+        # Sideways the slack is only a voxel: more would let a goal look through the wall on which a picture hangs.
+        slack = np.array([self._grid.voxel, self._grid.voxel, _SIGHT_TOLERANCE_M])
+        outside = (np.abs(lines - centre) > half + slack).any(axis=2)
         return np.asarray(~(blocked & outside).any(axis=1))
 
     def _find_standable(self, ground: GroundMap) -> Array:

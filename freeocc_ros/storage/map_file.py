@@ -50,7 +50,7 @@ def load_map(path: Path) -> MapState:
             body = stream.read()
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
-    if hashlib.sha256(body).digest() != digest:
+    if version < 1 or hashlib.sha256(body).digest() != digest:
         raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
     try:
         return unpack(MapState, body)

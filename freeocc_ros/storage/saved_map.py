@@ -8,6 +8,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.gaussians.stage import MAIN, GaussianStage
 from freeocc_ros.gaussians.state import MapState
+from freeocc_ros.occupancy.building import BuildingGraph, building_graph
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.storage.map_file import load_map
@@ -36,6 +37,11 @@ class SavedMap:
         occupancy = OccupancyStage(self.config)
         occupancy.apply(GaussianStage(self.config, self.state).snapshot())
         return occupancy.grid
+
+    @cached_property
+    def building(self) -> BuildingGraph:
+        submaps = next(fragment.submaps for fragment in self.state.fragments if fragment.id == MAIN)
+        return building_graph(self.grid, {submap.id: submap.trail for submap in submaps})
 
     @cached_property
     def query(self) -> "QueryStage":

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
@@ -29,17 +28,19 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, "" if key == "ros__parameters" else f"{prefix}{key}.")
-        else:
+        elif value is not None:
             flat[f"{prefix}{key}"] = value
     return flat
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The dotted settings in a plain YAML file or a ROS parameter file."""
+    from ruamel.yaml import YAML, YAMLError  # unlike PyYAML, it refuses a repeated key rather than dropping one
+
     try:
-        settings = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
-        raise UserError(f"Cannot read the settings in {path}: {' '.join(str(error).split())}") from error
+        settings = YAML(typ="safe", pure=True).load(path) or {}
+    except (OSError, YAMLError) as error:
+        raise UserError(f"Cannot read the settings in {path}: {' '.join(str(error).split()[:50])}") from error
     if not isinstance(settings, Mapping):
         raise UserError(f"{path} must hold settings as `name: value`, with a space after the colon.")
     return {name: value for name, value in flatten(settings).items() if name != "use_sim_time"}
@@ -59,7 +60,8 @@ def build_config(settings: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(map(str, problem["loc"]))
-        raise UserError(f"Bad setting {name} = {problem['input']!r}: {problem['msg']}.") from error
+        value = "" if isinstance(problem["input"], Mapping) else f" = {problem['input']!r:.80}"
+        raise UserError(f"Bad setting {name}{value}: {problem['msg'].removeprefix('Value error, ')}.") from error
 
 
 def _nearest(name: str, known: list[str]) -> str:

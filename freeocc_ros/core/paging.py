@@ -1,0 +1,80 @@
+"""Keeps a process's growing tables within a memory budget.
+
+Past the budget a table lives in a temporary file that is mapped into memory. Rows are added as the camera meets new
+places, so those of one submap lie together: the pages around the camera stay in memory, distant ones stay on the disk,
+and reading one brings it back. No code that uses a table can tell the difference.
+"""
+
+import logging
+import math
+import mmap
+import os
+import sys
+import tempfile
+import time
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+log = logging.getLogger(__name__)
+
+_SMALLEST_PAGED = 2**20
+_RELEASE_EVERY_S = 5.0
+
+
+class Pager:
+    def __init__(self) -> None:
+        self.budget = math.inf  # bytes
+        self._resident = 0
+        self._mapped: weakref.WeakValueDictionary[int, mmap.mmap] = weakref.WeakValueDictionary()
+        self._released_at = 0.0
+
+    @property
+    def paged_bytes(self) -> int:
+        return sum(len(mapped) for mapped in self._mapped.values())
+
+    def zeros(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        size = math.prod(shape) * dtype.itemsize
+        if size < _SMALLEST_PAGED:
+            return np.zeros(shape, dtype)
+        if self._resident + size > self.budget:
+            try:
+                return np.ndarray(shape, dtype, buffer=self._map_file(size))
+            except OSError as error:
+                log.warning("The map is past its memory budget, and stays in memory: the disk refused it (%s).", error)
+        table = np.zeros(shape, dtype)
+        self._count(size)
+        weakref.finalize(table, self._count, -size)
+        return table
+
+    def release_when_due(self) -> None:
+        """Let go of all mapped pages. Those still in use come back from the system's cache."""
+        if self._mapped and (now := time.monotonic()) - self._released_at > _RELEASE_EVERY_S:
+            self._released_at = now
+            for mapped in list(self._mapped.values()):
+                mapped.madvise(mmap.MADV_DONTNEED)
+
+    def _count(self, size: int) -> None:
+        self._resident += size
+
+    def _map_file(self, size: int) -> mmap.mmap:
+        # Not the system's temporary folder, which is often held in memory.
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc"
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.truncate(size)
+            if sys.platform == "linux":  # or a full disk would later end the process with SIGBUS
+                os.posix_fallocate(file.fileno(), 0, size)
+            mapped = mmap.mmap(file.fileno(), size)
+        if not self._released_at:
+            log.info("The map is past its memory budget. Distant parts now wait on the disk, under %s.", folder)
+            self._released_at = time.monotonic()
+        self._mapped[id(mapped)] = mapped
+        return mapped
+
+
+pager = Pager()
+"""Memory belongs to the process, so it has one budget."""
