@@ -58,6 +58,7 @@ class CameraInput:
         self.released_at = 0.0  # when the last capture handed out was complete
         self._node, self._screen = node, screen
         self._group = _Polled()
+        self._image_depth = min(node.config.live.backlog + 30, DEEPEST_QUEUE)
         self._subscriptions: dict[str, Any] = {}
         self._chosen: dict[str, QoSProfile] = {}
         self._candidate: dict[str, QoSProfile] = {}
@@ -163,7 +164,7 @@ class CameraInput:
         is_image = topic in (topics.colour, topics.depth)
         latched = topic == topics.tf_static or (latched and topics.types[topic] == names.CAMERA_INFO)
         return QoSProfile(
-            depth=min(self._node.config.live.backlog + 30, DEEPEST_QUEUE) if is_image else DEEPEST_QUEUE,
+            depth=self._image_depth if is_image else DEEPEST_QUEUE,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )

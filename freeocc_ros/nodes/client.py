@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import Trigger
@@ -87,39 +86,3 @@ class Client:
                 return False
             self._executor.spin_once(0.02)
         return True
-
-
-class Monitor:
-    """The nodes' latest diagnostics, for as long as the client waits."""
-
-    def __init__(self, client: Client) -> None:
-        self.statuses: dict[str, DiagnosticStatus] = {}  # by node name
-        self.values: dict[str, dict[str, str]] = {}
-        self._client = client
-        client.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 5)
-
-    def wait_until_idle(self, nodes: Sequence[str], timeout: float) -> bool:
-        """Until these nodes have no work left and nothing on its way between them, twice in a row."""
-        deadline, before = time.monotonic() + timeout, None
-        while True:
-            self.statuses.clear()
-            if not self._client.wait(lambda: self.statuses.keys() >= set(nodes), deadline - time.monotonic()):
-                return False
-            reports = [self.values[node] for node in nodes]
-            links = {
-                key: value
-                for report in reports
-                for key, value in report.items()
-                if key.startswith(("sent ", "received "))
-            }
-            arrived = all(links.get(key.replace("received", "sent"), value) == value for key, value in links.items())
-            idle = arrived and all(report["pending"] == "0" for report in reports)
-            if idle and links == before:
-                return True
-            before = links if idle else None
-
-    def _note(self, report: DiagnosticArray) -> None:
-        for status in report.status:
-            namespace, _, name = status.name.rpartition("/")
-            if (namespace or "/") == self._client.node.get_namespace():
-                self.statuses[name], self.values[name] = status, {item.key: item.value for item in status.values}

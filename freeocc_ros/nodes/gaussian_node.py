@@ -59,7 +59,8 @@ class GaussianNode(StageNode):
         self.on_tick(self._autosave_when_due)
 
     def examine(self) -> None:
-        self.health.values["gaussians"] = len(self._stage)
+        saving = bool(self._autosaving and not self._autosaving.done())
+        self.health.values |= {"gaussians": len(self._stage), "unsaved": self._unsaved or saving}
 
     def close(self) -> None:
         saving = self._autosave() if self._unsaved else None
@@ -139,7 +140,7 @@ class GaussianNode(StageNode):
             self.health.fail("autosave", f"The map is not being autosaved. {error}")
             raise
         self.health.clear("autosave")
-        self.health.values |= {"autosave": path, "autosaved keyframes": state.fused}
+        self.health.values["autosave"] = path
 
     def _open(self, path: Path) -> GaussianStage:
         state, config = load_map(path), self.config

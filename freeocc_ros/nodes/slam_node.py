@@ -109,7 +109,8 @@ class SlamNode(StageNode):
         elif self._camera:
             self.health.clear("path")
             path = conversions.trajectory_from(message)
-            self._session.stage.follow_path(replace(path, poses=path.poses @ self._camera.mount()))
+            with self.health.timing("outside paths"):
+                self._session.stage.follow_path(replace(path, poses=path.poses @ self._camera.mount()))
 
     def _path_so_far(self) -> Path:
         return conversions.path(self.config.input.map_frame, self._session.stage.trajectory())

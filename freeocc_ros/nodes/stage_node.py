@@ -22,8 +22,6 @@ from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
 
 Result = TypeVar("Result")
 
-TICK_S = 1.0
-
 
 class StageNode(Node):  # type: ignore[misc]
     """All callbacks run on one thread, so a stage needs no locks."""
@@ -40,7 +38,7 @@ class StageNode(Node):  # type: ignore[misc]
         self._on_tick: list[Callable[[], None]] = []
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.add_on_set_parameters_callback(self._set_parameters)
-        self.every(TICK_S, self._tick)
+        self.every(self.config.live.report_interval, self._tick)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         """A timer that goes on while simulated time is paused."""

@@ -16,6 +16,8 @@ class LiveConfig(Group):
     """Frames that may wait for a busy stage before the oldest is shed."""
     publish_interval: float = Field(0.1, ge=0.0, le=3600.0)
     """Least time between two occupancy clouds, in seconds. The other whole-map outputs wait five times as long."""
+    report_interval: float = Field(1.0, ge=0.05, le=2.0)
+    """Seconds between a node's diagnostics, and between its heartbeats to the other nodes."""
     view_bandwidth: float = Field(8.0, ge=0.1, le=10000.0)
     """The most that compressed views for the semantic node may use, in Mbit/s."""
     publish_tf: bool = True

@@ -1,0 +1,77 @@
+"""Start the five nodes, replay the bundled bag, ask where a few things are, and draw the map."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from freeocc_ros.cli.answers import print_answer
+from freeocc_ros.cli.live import require_ros
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.nodes.background import FREEOCC, stay_on_this_machine, suite_running
+from freeocc_ros.nodes.suite import NODES
+
+ROOT = Path(__file__).resolve().parents[1]
+OUT = ROOT / "out"
+QUESTIONS = ("red cup", "yellow cup", "sofa", "guitar", "teddy bear", "bicycle")  # the room has no bicycle
+PATIENCE_S = 900.0
+
+
+def say(step: str) -> None:
+    print(f"\n== {step}", flush=True)
+
+
+def main() -> None:
+    require_ros()
+    from freeocc_ros.nodes.client import Client
+    from freeocc_ros.nodes.monitor import Monitor
+    from freeocc_ros.nodes.replies import answer_from
+    from freeocc_ros.nodes.running import ros_context
+
+    say("Fetching the model, if this is the first run")
+    subprocess.run([*FREEOCC, "download"], check=True)
+
+    say(f"Starting the five nodes. They log to {OUT / 'demo.log'}")
+    stay_on_this_machine()
+    OUT.mkdir(exist_ok=True)
+    # With a long backlog, a slow machine takes longer but draws the same map.
+    settings = (f"live.map_dir:={OUT}", "live.autosave_interval:=0", "live.backlog:=200")
+    options = [f"--param={setting}" for setting in settings]
+    with (
+        (OUT / "demo.log").open("w") as log,
+        suite_running(*options, log=log) as suite,
+        ros_context(),
+        Client() as client,
+    ):
+        monitor = Monitor(client)
+
+        def settle() -> None:
+            for _ in range(int(PATIENCE_S / 10)):
+                if monitor.wait_until_idle(NODES, 10.0):
+                    return
+                if suite.poll() is not None:
+                    break
+            raise UserError(f"The nodes have stopped or are stuck. See {log.name}.")
+
+        settle()
+        say("Replaying demo/room")
+        subprocess.run([*FREEOCC, "play", ROOT / "demo/room"], check=True)
+        say("Waiting for the encoder to tag the last views")
+        settle()
+        say("Asking /freeocc/query")
+        for text in QUESTIONS:
+            print_answer(answer_from(text, client.ask(text)), client.map_frame(), as_json=False)
+        if not (saved := client.save_map("demo.freeocc")).success:
+            raise UserError(saved.message)
+
+    say(f"Drawing {OUT / 'demo.freeocc'}")
+    queries = [f"--query={text}" for text in QUESTIONS]
+    subprocess.run([*FREEOCC, "view", OUT / "demo.freeocc", "-o", OUT / "demo.png", *queries], check=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except subprocess.CalledProcessError as error:  # which has said why
+        sys.exit(error.returncode)

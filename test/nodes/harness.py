@@ -1,0 +1,126 @@
+"""Drives running nodes. Every wait is for a condition; its limit only ends a test that would hang."""
+
+import os
+import signal
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from nav_msgs.msg import OccupancyGrid
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import PointCloud2
+
+from benchmarks.live_camera import LiveCamera, cells_of, cloud_points
+from freeocc_ros.nodes.monitor import Monitor
+from freeocc_ros.nodes.pacing import LATCHED
+from scenes.film import film
+from scenes.paths import timed
+from scenes.sensor import d435i
+
+LIMIT_S = 240
+SMALL = d435i(320, 240)
+
+
+class Suite:
+    def __init__(self, process, client, nodes, folder):
+        self.process, self.client, self.nodes, self.folder = process, client, nodes, folder
+        self.maps = folder / "maps"
+        self.monitor = Monitor(client)
+        self.camera = None
+        self.clock = 1000.0
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def until(self, condition):
+        self.client.wait(lambda: condition() or self.process.poll() is not None, LIMIT_S)
+        assert condition(), f"{self.monitor.values}\n{self.log[-1500:]}"
+
+    def settle(self):
+        for _ in range(LIMIT_S // 10):
+            if self.monitor.wait_until_idle(self.nodes, 10):
+                return
+            assert self.process.poll() is None, self.log
+        raise AssertionError(f"never idle: {self.monitor.values}\n{self.log[-1500:]}")
+
+    def value(self, node, key):
+        return self.monitor.values[f"{node}_node"].get(key, "")
+
+    def count(self, node, key):
+        return int(self.value(node, key) or 0)
+
+    def complaint(self, node):
+        return self.monitor.statuses[f"{node}_node"].message
+
+    def set(self, node, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.client.call(SetParameters, f"{node}_node/set_parameters", parameters=parameters).results[0]
+
+    def kill(self, node):
+        """Kill a node that this suite started, and wait until its successor reports."""
+        pid = self.count(node, "pid")
+        os.kill(pid, signal.SIGKILL)
+        self.until(lambda: self.count(node, "pid") != pid)
+
+    @contextmanager
+    def listening(self, kind, topic, qos=LATCHED):
+        heard = []
+        subscription = self.client.node.create_subscription(kind, topic, heard.append, qos)
+        try:
+            yield heard
+        finally:
+            self.client.node.destroy_subscription(subscription)
+
+    def latest(self, kind, topic):
+        """The first message that a newcomer gets."""
+        with self.listening(kind, topic) as heard:
+            self.until(lambda: heard)
+        return heard[0]
+
+    def points(self):
+        return cloud_points(self.latest(PointCloud2, "occupancy"))
+
+    def cells(self):
+        return cells_of(self.points())
+
+    def ground(self):
+        """The 2D map, as a function of x and y."""
+        grid = self.latest(OccupancyGrid, "map")
+        cells, corner = np.reshape(grid.data, (grid.info.height, grid.info.width)), grid.info.origin.position
+        return lambda x, y: cells[
+            int((y - corner.y) / grid.info.resolution), int((x - corner.x) / grid.info.resolution)
+        ]
+
+    def plug_in(self, reliable=True):
+        if self.camera:
+            self.camera.unplug()
+        self.camera = LiveCamera(self.client.node, reliable)
+        self.until(self.camera.heard)
+
+    def frames(self, scene, poses, **options):
+        """Stamped on from the last ones."""
+        for frame in film(scene, timed(poses), SMALL, **options):
+            self.clock += 0.1
+            yield replace(frame, stamp=self.clock)
+
+    def show(self, frames):
+        """Publish frames, and wait until the map has taken them in."""
+        expected = self.frames_in()
+        for frame in frames:
+            self.camera.show(frame)
+            expected += 1
+        self.until(lambda: self.frames_in() >= expected)
+        self.settle()
+
+    def frames_in(self):
+        return sum(self.count("slam", key) for key in ("frames", "shed", "dropped"))
+
+
+def inside(points, box, margin=0.0):
+    return int(np.count_nonzero(box.contains(points, margin)))
+
+
+def overlap(first, second):
+    return len(first & second) / len(first | second)

@@ -1,0 +1,95 @@
+"""A robot with no SLAM of its own. The tests follow one run, in order."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseStamped
+from tf2_msgs.msg import TFMessage
+
+from freeocc_ros.core.poses import separation
+from freeocc_ros.core.rotations import pose_from
+from freeocc_ros.recordings.messages import sample_of
+from scenes.layouts import furnished_room
+from scenes.messages import BODY_FROM_OPTICAL
+from scenes.paths import aimed
+from test.nodes.harness import overlap
+
+ROOM = furnished_room().scene
+SWEEP = [aimed((0.02 * step, 0, 1), 0.05 * step, 0.45) for step in range(25)]
+
+
+def pose_of(position, rotation):
+    sample = sample_of(position, rotation)
+    return pose_from(sample[:3], sample[3:])
+
+
+def from_map(heard):
+    return [item for message in heard for item in message.transforms if item.header.frame_id == "map"]
+
+
+def assert_close(first, second):
+    assert np.less(separation(first, second), (0.04, 0.03)).all()
+
+
+@pytest.fixture(scope="module")
+def suite(start):
+    with start("live.autosave_interval:=0.5", namespace="/robot1/freeocc") as suite:
+        suite.plug_in()
+        yield suite
+
+
+def track(suite, poses, **options):
+    """The camera's last pose, what went on TF from the map frame, and the last frame."""
+    frames = list(suite.frames(ROOM, poses, map_pose=False, **options))
+    with suite.listening(PoseStamped, "pose", 200) as heard, suite.listening(TFMessage, "/tf", 200) as tf:
+        suite.settle()
+        suite.show(frames)
+    return pose_of(heard[-1].pose.position, heard[-1].pose.orientation), from_map(tf), frames[-1]
+
+
+def test_a_tilted_camera_alone_gets_a_level_map_and_hangs_on_it_in_tf(suite):
+    pose, transforms, _ = track(suite, SWEEP)
+    assert (suite.value("slam", "poses"), suite.value("slam", "state")) == ("track", "tracking")
+    assert pose[2, :3] == pytest.approx(SWEEP[-1][2, :3], abs=0.03)
+    assert {item.child_frame_id for item in transforms} == {"base_link"}
+    last = transforms[-1].transform
+    assert_close(pose_of(last.translation, last.rotation) @ BODY_FROM_OPTICAL, pose)
+    suite.map_from_world = pose @ np.linalg.inv(SWEEP[-1])
+
+
+def test_lost_tracking_is_reported_fuses_nothing_and_recovers(suite):
+    fused, frames = suite.count("gaussian", "fused"), suite.frames(ROOM, [SWEEP[-1]] * 4, map_pose=False)
+    suite.show(replace(frame, colour=0 * frame.colour, depth=0 * frame.depth) for frame in frames)
+    assert "Tracking is lost" in suite.complaint("slam")
+    assert suite.count("gaussian", "fused") == fused
+    pose, _, _ = track(suite, SWEEP[:-8:-1])
+    assert_close(pose, suite.map_from_world @ SWEEP[-7])
+
+
+@pytest.mark.parametrize("node", ["gaussian", "slam"])
+def test_after_a_kill_the_camera_goes_on_in_the_same_map(suite, node):
+    suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
+    before = suite.cells()
+    suite.kill(node)
+    suite.until(lambda: suite.value("slam", "camera") != "none")
+    pose, _, _ = track(suite, [*SWEEP[-7:0:-1], *SWEEP[:-6]])
+    assert_close(pose, suite.map_from_world @ SWEEP[-7])
+    assert overlap(suite.cells(), before) > 0.8
+
+
+def test_with_odometry_it_publishes_map_to_odom(suite):
+    assert suite.client.reset().success
+    pose, transforms, frame = track(suite, SWEEP[:12], odometry_drift=0.05)
+    assert {item.child_frame_id for item in transforms} == {"odom"}
+    last = transforms[-1].transform
+    assert_close(pose_of(last.translation, last.rotation) @ frame.odometry_pose, pose)
+
+
+def test_it_leaves_tf_to_an_outside_slam(suite):
+    frames = list(suite.frames(ROOM, SWEEP[11:16], odometry_drift=0.05))
+    with suite.listening(TFMessage, "/tf", 200) as tf:
+        suite.settle()
+        suite.show(frames)
+    assert len(from_map(tf)) == len(frames)
+    assert "Another node publishes 'map'" in suite.complaint("slam")
