@@ -34,6 +34,8 @@ def dequantise(codes: Array, scales: Array) -> Array:
 
 
 def perceptual(colours: Array) -> Array:
-    """(N, 3) RGB in 0..255, N > 0, as CIELAB with half its lightness: shading matters less than hue."""
+    """(N, 3) RGB in 0..255 as CIELAB with half its lightness: shading matters less than hue."""
+    if not len(colours):
+        return np.zeros((0, 3), np.float32)
     lab = cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)[0]
     return np.asarray(lab * np.float32([0.5, 1.0, 1.0]))

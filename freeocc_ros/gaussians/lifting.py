@@ -13,10 +13,12 @@ from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import UNTAGGED, FeatureView
 
 # A patch reaches this far in place, or in normal, or in colour, and less far in several at once.
-_REACH_M = 0.22
-_REACH_VOXELS = 3.0
+_REACH_TOKENS = 1.5
+_LONGEST_REACH_M = 0.2
+_SHORTEST_REACH_VOXELS = 2.0
 _REACH_NORMAL = 1.0  # the distance between unit vectors 60° apart
-_REACH_COLOUR = 22.0
+_REACH_COLOUR = 12.0
+_STRAYED = 1.5  # reaches, in place and colour, beyond which a Gaussian leaves its patch
 _NEAREST_M = 0.1
 
 
@@ -29,6 +31,7 @@ class Sighting:
     pixels: Array  # (S, 2) in the view's depth image
     normals: Array  # (S, 3), towards the camera
     colours: Array  # (S, 3), perceptual
+    tokens_per_metre: Array  # (S,)
 
 
 def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sighting:
@@ -43,17 +46,20 @@ def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sigh
     seen = (measured > 0) & (np.abs(z - measured) < 0.6 * voxel + 2 * np.hypot(noise.base, noise.growth * z**2))
     rows = rows[seen]
     normals = _normals(camera.unproject(view.depth))[v[seen], u[seen]]
-    return Sighting(rows, points[rows], pixels[seen], normals, perceptual(gaussians["colour"][rows]))
+    tokens_per_metre = camera.fx * view.features.shape[1] / camera.width / z[seen]
+    return Sighting(rows, points[rows], pixels[seen], normals, perceptual(gaussians["colour"][rows]), tokens_per_metre)
 
 
 def group(sighting: Sighting, patches: Array, voxel: float) -> tuple[Array, Array]:
     """The patches in sight, and each Gaussian's group: an index into those, or past them for a new patch."""
-    reach = max(_REACH_M, _REACH_VOXELS * voxel)
-    traits = np.hstack([sighting.points / reach, sighting.normals / _REACH_NORMAL, sighting.colours / _REACH_COLOUR])
+    reaches = np.minimum(_REACH_TOKENS / sighting.tokens_per_metre, _LONGEST_REACH_M)
+    reaches = np.maximum(reaches, _SHORTEST_REACH_VOXELS * voxel)
+    traits = np.hstack([sighting.points, sighting.colours / _REACH_COLOUR, sighting.normals / _REACH_NORMAL])
     tagged = patches != UNTAGGED
+    tagged[tagged] = ~_strayed(traits[tagged], reaches[tagged], patches[tagged])
     groups = np.full(len(patches), UNTAGGED, np.int64)
     known, groups[tagged] = np.unique(patches[tagged], return_inverse=True)
-    _cluster(traits.astype(np.float32), groups, len(known))
+    _cluster(traits.astype(np.float32), reaches.astype(np.float32), groups, len(known))
     return known, groups
 
 
@@ -62,11 +68,18 @@ def pool(view: FeatureView, sighting: Sighting, groups: Array, count: int) -> tu
     rows, columns, width = view.features.shape
     tokens = (sighting.pixels + 0.5) * (columns / view.camera.width, rows / view.camera.height) - 0.5
     tokens = np.clip(tokens, 0, (columns - 1, rows - 1))
-    tokens_per_metre = view.camera.fx * columns / view.camera.width / sighting.points[:, 2]
     shares = np.zeros((count, rows * columns), np.float32)
-    _spread(tokens, tokens_per_metre, groups, columns, shares)
+    _spread(tokens, sighting.tokens_per_metre, groups, columns, shares)
     weights = shares.sum(axis=1)
     return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], weights
+
+
+def _strayed(traits: Array, reaches: Array, patches: Array) -> Array:
+    """A closer view splits coarse patches, and a surface that has changed colour leaves its old one."""
+    _, groups, sizes = np.unique(patches, return_inverse=True, return_counts=True)
+    offsets = np.stack([trait - (np.bincount(groups, trait) / sizes)[groups] for trait in traits.T[:6]])
+    offsets[:3] /= reaches
+    return np.asarray(np.linalg.norm(offsets, axis=0) > _STRAYED)
 
 
 def _normals(points: Array) -> Array:
@@ -85,7 +98,7 @@ def _unit(vectors: Array) -> Array:
 
 
 @compiled
-def _cluster(traits: Array, groups: Array, count: int) -> None:
+def _cluster(traits: Array, reaches: Array, groups: Array, count: int) -> None:
     """Each ungrouped row joins the nearest group within unit distance, or starts one. Then they settle once more."""
     sums = np.zeros((count + len(traits), traits.shape[1]), np.float32)
     sizes = np.zeros(len(sums), np.float32)
@@ -102,8 +115,9 @@ def _cluster(traits: Array, groups: Array, count: int) -> None:
                 continue
             distances[:count] = 0
             for axis in range(traits.shape[1]):
+                scale = 1 / reaches[row] if axis < 3 else np.float32(1)
                 for other in range(count):
-                    distances[other] += (centres[axis, other] - traits[row, axis]) ** 2
+                    distances[other] += (scale * (centres[axis, other] - traits[row, axis])) ** 2
             new = np.argmin(distances[:count]) if count else 0
             if old < 0 and (count == 0 or distances[new] > 1):
                 new, count = count, count + 1

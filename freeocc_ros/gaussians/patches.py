@@ -9,8 +9,8 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import UNTAGGED, FeatureView
 from freeocc_ros.gaussians import lifting
 
-_MEMORY_VIEWS = 12.0
-"""A patch's past counts as this many views like the present one at most, so that it can follow a change."""
+_FORGETTING = 0.05
+"""Each view of a patch discounts its past by this share, so that weights level off and patches adapt."""
 
 
 class PatchTable:
@@ -39,7 +39,7 @@ class PatchTable:
         patches[sighting.rows] = ids[groups]
 
         features, weights = lifting.pool(view, sighting, groups, len(ids))
-        past = np.minimum(self._weights[ids], _MEMORY_VIEWS * np.maximum(weights, self._weights[ids] / 13.0))
+        past = self._weights[ids] * (1 - _FORGETTING)
         share = (weights / (weights + past))[:, None]
         mean = share * features + (1 - share) * dequantise(self._codes[ids], self._scales[ids])
         self._write(ids, *quantise(mean), weights + past)

@@ -17,6 +17,7 @@ class Match:
     size: Vector  # of its box, along the map's axes
     voxels: int
     last_seen: float  # stamp
+    goal: tuple[float, float, float] | None  # x, y and yaw of a place to stand
     centres: Array = field(compare=False, repr=False)  # (voxels, 3) float32, for highlights
 
 

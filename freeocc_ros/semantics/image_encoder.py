@@ -1,6 +1,5 @@
 """An embedding for every token of an image, in the space of the model's texts. Nothing is trained."""
 
-import math
 from typing import Any
 
 import cv2
@@ -24,8 +23,8 @@ class ImageEncoder:
     def __init__(self, model: str, device: str) -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise UserError("torch finds no CUDA device. Install a CUDA build of torch, or set device to cpu.")
-        self._device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-        self._dtype = torch.float16 if self._device == "cuda" else torch.float32
+        self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        self._dtype = torch.float16 if self.device == "cuda" else torch.float32
         folder = model_files.download(model)
         config, preparation = model_files.read_config(folder)
         try:
@@ -36,23 +35,21 @@ class ImageEncoder:
             with safetensors.safe_open(folder / model_files.WEIGHTS, "pt") as file:
                 names = [name for name in file.keys() if name.startswith("visual.")]  # noqa: SIM118
                 tower.load_state_dict({name[len("visual.") :]: file.get_tensor(name) for name in names}, assign=True)
-            tower = tower.to(self._device, self._dtype).eval()
+            tower = tower.to(self.device, self._dtype).eval()
             self._dense = _SigLip(tower.trunk) if hasattr(tower, "trunk") else _Clip(tower)
             self._mean, self._deviation = (255 * np.array(preparation[key], np.float32) for key in ("mean", "std"))
         except (safetensors.SafetensorError, LookupError, AttributeError, TypeError, RuntimeError) as error:
             raise model_files.damaged(folder, error) from error
 
     def encode(self, colour: Array, resolution: int) -> Array:
-        """(H, W, 3) RGB to (rows, columns, D) float16 unit vectors, on about `resolution`² pixels of the same shape."""
-        height, width = colour.shape[:2]
-        side = self._dense.token_side
-        scale = resolution / math.sqrt(height * width) / side
-        rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
-        filtering = cv2.INTER_AREA if rows * side < height else cv2.INTER_CUBIC
-        scaled = cv2.resize(colour, (columns * side, rows * side), interpolation=filtering)
+        """(H, W, 3) RGB to (rows, columns, D) float16 unit vectors. It is squashed to a square, as in training."""
+        rows = columns = round(resolution / self._dense.token_side)
+        side = rows * self._dense.token_side
+        filtering = cv2.INTER_AREA if side < min(colour.shape[:2]) else cv2.INTER_CUBIC
+        scaled = cv2.resize(colour, (side, side), interpolation=filtering)
         pixels = torch.from_numpy((scaled - self._mean) / self._deviation).permute(2, 0, 1)[None]
         with torch.inference_mode():
-            features = self._dense(pixels.to(self._device, self._dtype), rows, columns)
+            features = self._dense(pixels.to(self.device, self._dtype), rows, columns)
             return functional.normalize(features.float(), dim=-1).reshape(rows, columns, -1).half().cpu().numpy()
 
 

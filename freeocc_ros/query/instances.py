@@ -1,0 +1,85 @@
+"""Objects: touching segments that answer to the same text, and ids that stay with them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.query.sectors import Sector
+
+_SAME_OBJECT = 0.3  # the least overlap of patches, as intersection over union
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    score: float
+    voxels: Array  # (V,) VOXEL
+    voxel: float
+
+    @cached_property
+    def box(self) -> Array:
+        """(2, 3) corners. Each point stands for half a voxel of surface around it."""
+        points = self.voxels["point"].T
+        return np.array(
+            [[axis.min() - self.voxel / 4 for axis in points], [axis.max() + self.voxel / 4 for axis in points]], float
+        )
+
+    @cached_property
+    def patches(self) -> Array:
+        """Ids, those with most voxels first."""
+        ids, counts = np.unique(self.voxels["patch"], return_counts=True)
+        return np.asarray(ids[np.argsort(-counts, kind="stable")])
+
+
+def connect(sector: Sector, kinds: Array) -> Array:
+    """Number the groups of touching segments that are of one kind. Kind -1 joins nothing."""
+    links = sector.segments.links
+    joined = (kinds[links.first] == kinds[links.second]) & (kinds[links.first] >= 0)
+    graph = scipy.sparse.csr_matrix(
+        (links.contacts[joined], (links.first[joined], links.second[joined])), (len(kinds), len(kinds))
+    )
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])
+
+
+def distinct(instances: list[Instance]) -> list[Instance]:
+    """Without those that a sector's margin has made a second copy of. The first copy is kept."""
+    kept, taken = [], np.zeros(max((one.patches.max() for one in instances), default=0) + 1, bool)
+    for instance in instances:
+        if taken[instance.voxels["patch"]].mean() < 0.5:
+            kept.append(instance)
+            taken[instance.patches] = True
+    return kept
+
+
+class Identities:
+    """An object is known by its patches, which keep their ids when the map grows or a loop closure moves it."""
+
+    def __init__(self) -> None:
+        self._patches: dict[int, set[int]] = {}  # by object id, which is the id of one of its first patches
+
+    def identify(self, instances: list[Instance]) -> list[int]:
+        ids: list[int] = []
+        for instance in instances:
+            ranked = instance.patches.tolist()
+            patches = set(ranked)
+            overlaps = {
+                id: len(patches & known) / len(patches | known)
+                for id, known in self._patches.items()
+                if id not in ids and not patches.isdisjoint(known)
+            }
+            if overlaps and max(overlaps.values()) >= _SAME_OBJECT:
+                id = max(overlaps, key=overlaps.__getitem__)
+            else:
+                unused = (patch for patch in ranked if patch not in self._patches)
+                id = next(unused, max(self._patches, default=0) + 1)
+            self._patches[id] = patches
+            ids.append(id)
+        return ids
+
+    def forget(self, patches: Array) -> None:
+        """These patches are gone, and their ids may be given to other surfaces."""
+        if gone := set(patches.tolist()):
+            self._patches = {id: left for id, known in self._patches.items() if (left := known - gone)}

@@ -1,0 +1,114 @@
+"""The map in room-sized sectors, each segmented on its own, so that upkeep follows what changed.
+
+A sector is segmented with a margin of its surroundings, and so sees whole the objects that straddle its edge.
+"""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array, with_room
+from freeocc_ros.core.blocks import SIDE, BlockIndex
+from freeocc_ros.core.patches import PatchUpdate, dequantise
+from freeocc_ros.core.updates import UNTAGGED
+from freeocc_ros.occupancy.grid import VoxelGrid
+from freeocc_ros.query.segments import Segments, segment
+from freeocc_ros.query.surface import describe_surface
+
+Key: TypeAlias = tuple[int, ...]
+
+_SIDE_M = 6.4
+_MARGIN_M = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class Sector:
+    bounds: Array  # (2, 3) its lowest cell and one past its highest, without the margin
+    occupied: int  # voxels within the bounds, with or without a feature
+    inside: Array  # (V,) which of the segments' voxels are within them
+    segments: Segments
+
+
+class Sectors:
+    """Follows a VoxelGrid and the patch table."""
+
+    def __init__(self, grid: VoxelGrid) -> None:
+        self._grid = grid
+        self._patches = PatchUpdate()  # row i is patch i
+        self._built: dict[Key, Sector] = {}
+        self._wanted: dict[Key, Array] = {}  # the patch ids that each sector's voxels name
+        self._stale: dict[Key, None] = {}  # longest waiting first
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._stale)
+
+    def voxels_changed(self, cells: Array, complete: bool) -> None:
+        if complete:
+            self._built, self._wanted, self._stale = {}, {}, {}
+        side, margin = self._dimensions()
+        index = BlockIndex()
+        index.add(np.ascontiguousarray(cells), 3)
+        centred = SIDE * index.blocks[1 : index.size] + side // 2
+        corners = np.array(list(itertools.product((-margin, margin), repeat=3)))
+        keys = BlockIndex()
+        keys.add(((centred[:, None] + corners) // side).reshape(-1, 3).astype(np.int32))
+        self._stale.update(dict.fromkeys(map(tuple, keys.blocks[1 : keys.size].tolist())))
+
+    def patches_changed(self, update: PatchUpdate) -> None:
+        held = self._patches
+        if update.complete or update.encoder != held.encoder:
+            held = PatchUpdate(codes=np.zeros((0, update.codes.shape[1]), np.int8))
+            self._built.clear()
+            self._stale.update(dict.fromkeys(self._wanted))
+        rows = int(update.ids.max(initial=-1)) + 1
+        codes, scales, weights = (with_room(table, rows) for table in (held.codes, held.scales, held.weights))
+        codes[update.ids], scales[update.ids], weights[update.ids] = update.codes, update.scales, update.weights
+        self._patches = PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
+        if len(update.ids):
+            touched = (key for key, ids in self._wanted.items() if np.isin(ids, update.ids, kind="table").any())
+            self._stale.update(dict.fromkeys(touched))
+
+    def current(self, patience: float = math.inf) -> list[Sector]:
+        """All sectors. After `patience` seconds, those that have an earlier version are left as they were."""
+        deadline = time.monotonic() + patience
+        for key in list(self._stale):
+            if key not in self._built or time.monotonic() < deadline:
+                self._build(key)
+                del self._stale[key]
+        return [self._built[key] for key in sorted(self._built)]
+
+    def _dimensions(self) -> tuple[int, int]:
+        """A sector's side and margin, in cells. Sector (0, 0, 0) is centred on the origin, and edges follow blocks."""
+        block = SIDE * self._grid.voxel
+        return 2 * SIDE * math.ceil(_SIDE_M / 2 / block - 1e-6), SIDE * math.ceil(_MARGIN_M / block - 1e-6)
+
+    def _build(self, key: Key) -> None:
+        side, margin = self._dimensions()
+        bounds = np.array(key) * side + np.array([[-side // 2], [side // 2]])
+        voxels = self._grid.occupied_between(bounds[0] - margin, bounds[1] + margin)
+        occupied = np.count_nonzero(_within(voxels["cell"], bounds))
+        if not occupied:
+            self._built.pop(key, None)
+            self._wanted.pop(key, None)
+            return
+        table, named = self._patches, np.array(voxels["patch"])
+        self._wanted[key] = np.unique(named)
+        # Voxels and patches arrive separately, so a voxel may name a patch that is yet to come, or gone.
+        usable = np.append(table.weights > 0, False)
+        surface = describe_surface(voxels, np.where(usable[np.minimum(named, len(usable) - 1)], named, UNTAGGED))
+        ids = surface.patches
+        segments = segment(
+            surface, dequantise(table.codes[ids], table.scales[ids]), table.weights[ids], self._grid.voxel
+        )
+        self._built[key] = Sector(bounds, occupied, _within(segments.voxels["cell"], bounds), segments)
+
+
+def _within(cells: Array, bounds: Array) -> Array:
+    return np.asarray(
+        np.logical_and.reduce([(axis >= low) & (axis < high) for axis, low, high in zip(cells.T, *bounds, strict=True)])
+    )

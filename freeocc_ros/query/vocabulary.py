@@ -1,0 +1,66 @@
+"""The background vocabulary and its embeddings. Run this module to renew those shipped for the default model."""
+
+import hashlib
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config.semantics import SemanticsConfig
+from freeocc_ros.query.phrases import Thing
+from freeocc_ros.semantics.text_encoder import TextEncoder
+
+logger = logging.getLogger(__name__)
+
+_WORDS = Path(__file__).with_suffix(".txt")
+_SHIPPED = Path(__file__).with_suffix(".npz")
+_SAME_MODEL = 0.999  # cosine between a stored embedding and a fresh one
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    names: list[str]
+    embeddings: Array  # (N, D) float32
+
+
+def load_vocabulary(encoder: TextEncoder) -> Vocabulary:
+    """Stored embeddings are recognised by their first one, so they serve under whatever name the model is loaded."""
+    names = _read_names()
+    probe = _embed(encoder, names[:1])[0]
+    digest = hashlib.sha256(probe.astype(np.float16).tobytes()).hexdigest()[:16]
+    cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc" / f"vocabulary-{digest}.npz"
+    for path in filter(Path.is_file, (_SHIPPED, cached)):
+        with np.load(path) as stored:
+            embeddings = stored["embeddings"].astype(np.float32)
+            same_model = embeddings.shape[1:] == probe.shape and embeddings[0] @ probe > _SAME_MODEL
+            if same_model and stored["names"].tolist() == names:
+                return Vocabulary(names, embeddings)
+    logger.warning("Embedding the background vocabulary for this model; this happens once.")
+    vocabulary = Vocabulary(names, _embed(encoder, names).astype(np.float16).astype(np.float32))
+    try:
+        _save(vocabulary, cached)
+    except OSError as error:
+        logger.warning("The vocabulary's embeddings can't be kept: %s", error)
+    return vocabulary
+
+
+def _read_names() -> list[str]:
+    return [line for line in _WORDS.read_text(encoding="utf-8").splitlines() if line and not line.startswith("#")]
+
+
+def _embed(encoder: TextEncoder, names: list[str]) -> Array:
+    return encoder.encode([Thing(name).prompt for name in names])
+
+
+def _save(vocabulary: Vocabulary, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.npz")
+    np.savez_compressed(partial, names=vocabulary.names, embeddings=vocabulary.embeddings.astype(np.float16))
+    partial.replace(path)
+
+
+if __name__ == "__main__":
+    _save(Vocabulary(_read_names(), _embed(TextEncoder(SemanticsConfig().model), _read_names())), _SHIPPED)
