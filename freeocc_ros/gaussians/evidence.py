@@ -1,6 +1,6 @@
 """What hits and misses do to a Gaussian. Two tallies answer two questions.
 
-Its log-odds say whether the thing is still there: hits raise them, and clear see-throughs lower them until it is pruned.
+Its log-odds say whether the thing is still there: hits raise them, and see-throughs lower them until it is pruned.
 Its support says whether the surface is in this very voxel, or only its noise: every view that looks at it votes by
 1/σ². An outvoted Gaussian is in doubt, which makes its voxel unknown and never free.
 """

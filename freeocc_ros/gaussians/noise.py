@@ -1,19 +1,21 @@
 """Measures how noisy a depth image really is, so that one set of defaults suits both clean and rough sensors."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import DepthNoise
 from freeocc_ros.core.jit import compiled_in_place
 
-_SPACING = 8
+_SPACING = 16
 """Pixels between the points of a sample: stereo noise is alike within a matching window."""
 _NEAREST_M = 1.5
 """Closer than this, the shapes of things outweigh the noise."""
 _FEWEST_SAMPLES = 40
 _SAMPLE_STEP = 23
-_QUANTILE = 0.4
-_QUANTILE_IN_SIGMAS = 0.5244 * np.sqrt(6)  # of the magnitude of a second difference
+_QUANTILE = 0.28
+_QUANTILE_IN_SIGMAS = NormalDist().inv_cdf(0.5 + _QUANTILE / 2) * np.sqrt(6)  # of the magnitude of a second difference
 _LEAST_GROWTH = 0.1
 _MOST_GROWTH = 3.0
 """The measured growth stays within these multiples of the sensor's stated one."""

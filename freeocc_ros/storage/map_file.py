@@ -44,9 +44,7 @@ def load_map(path: Path) -> MapState:
             if signature != SIGNATURE:
                 raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
             if version > FORMAT_VERSION:
-                raise UserError(
-                    f"{path} has map format {version}, and this program reads up to {FORMAT_VERSION}. Upgrade freeocc_ros."
-                )
+                raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
             body = stream.read()
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error

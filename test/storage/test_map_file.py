@@ -89,7 +89,8 @@ def test_a_full_disk_leaves_the_last_map(state, saved, monkeypatch):
 def test_a_kill_during_a_save_leaves_the_last_map(state, saved):
     script = (
         "import os, sys, pathlib; from freeocc_ros.storage.files import replacing\n"
-        "with replacing(pathlib.Path(sys.argv[1])) as stream: stream.write(b'half'); stream.flush(); os.kill(os.getpid(), 9)"
+        "with replacing(pathlib.Path(sys.argv[1])) as stream:\n"
+        "    stream.write(b'half'); stream.flush(); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", script, saved], check=False).returncode == -signal.SIGKILL
     assert pack(load_map(saved)) == pack(state)
