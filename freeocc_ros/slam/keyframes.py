@@ -9,6 +9,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import DepthNoise, Frame
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.rigid import exceeds, inverse
 
 STILL = (0.01, math.radians(0.5))
@@ -55,7 +56,7 @@ class KeyframePolicy:
         self._pose, self._depth, self._stamp, self._skipped = pose, depth, frame.stamp, 0
         return True
 
-    def _changed(self, depth: Array | None, intrinsics: tuple[float, float, float, float], pose: Pose) -> bool:
+    def _changed(self, depth: Array | None, intrinsics: Intrinsics, pose: Pose) -> bool:
         if depth is None:
             return False
         if self._pose is None or self._depth is None or self._depth.shape != depth.shape:
@@ -71,7 +72,7 @@ class KeyframePolicy:
 def _mark_changes(
     depth: Array,
     earlier: Array,
-    intrinsics: tuple[float, float, float, float],
+    intrinsics: Intrinsics,
     earlier_from_now: Pose,
     base: float,
     growth: float,

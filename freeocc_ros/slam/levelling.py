@@ -16,6 +16,7 @@ UPRIGHT = np.array([0.0, -1.0, 0.0])
 SURE_WEIGHT = math.radians(1.5) ** -2
 _GRAVITY_WEIGHT = math.radians(10.0) ** -2  # a carried camera accelerates, and cheap sensors are biased
 _CONE_KNOWN, _CONE_GRAVITY, _CONE_UNKNOWN = math.radians(3.0), math.radians(15.0), math.radians(65.0)
+_CONE_LOST = math.radians(35.0)
 _PARALLEL = math.cos(math.radians(8.0))
 _MIN_FLOOR_SAMPLES = 120
 
@@ -26,13 +27,13 @@ class Up:
     weight: float  # 1/rad²
 
 
-def measure_up(frame: Frame, surfaces: Array, expected: Array | None) -> Up:
-    """`surfaces` are the finest of a template. `expected` is up by the camera's pose, once that is level."""
+def measure_up(frame: Frame, surfaces: Array, expected: Array | None, doubt: float) -> Up:
+    """`surfaces` are the finest of a template. `expected` is up by the camera's pose, give or take `doubt`."""
     if frame.odometry_pose is not None:
         return Up(frame.odometry_pose[2, :3], SURE_WEIGHT)
     gravity = _gravity(frame)
-    if expected is not None:
-        floor = _floor_normal(surfaces, expected, _CONE_KNOWN)
+    if expected is not None and doubt < (math.inf if gravity is None else _CONE_GRAVITY):
+        floor = _floor_normal(surfaces, expected, min(_CONE_KNOWN + 2.0 * doubt, _CONE_LOST))
     elif gravity is not None:
         floor = _floor_normal(surfaces, gravity, _CONE_GRAVITY)
     else:

@@ -11,9 +11,10 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.template import depth_sigma
 
-Intrinsics = tuple[float, float, float, float]
+GAIN_RANGE = (0.25, 4.0)
 
 _GREY_SIGMA = 3.0
 _PIXEL_SIGMA = 0.35
@@ -21,12 +22,15 @@ _PIXEL_SIGMA = 0.35
 
 @compiled
 def surface_equations(
-    surfaces: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, spread: float, normal: Array
+    surfaces: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, spread: float, normal: Array, moments: Array
 ) -> tuple[int, int, int, float]:
-    """Point-to-plane. Returns how many samples met a reading, agreed and were seen through, and the next spread."""
-    rows = np.empty((7, len(surfaces)), np.float32)
-    used = met = agreed = pierced = 0
-    squares = 0.0
+    """Point-to-plane. Returns how many samples met a reading, agreed and were hidden, and the typical residual.
+
+    `normal` gets the (7, 7) sums of (Jacobian, residual) products, and `moments` the (4, 4) ones of (point, 1).
+    """
+    rows, sizes = np.empty((7, len(surfaces)), np.float32), np.empty(len(surfaces), np.float32)
+    points = np.empty((4, len(surfaces)), np.float32)
+    used = met = agreed = hidden = 0
     for i in range(len(surfaces)):
         x, y, z = _moved(pose, surfaces[i, 0], surfaces[i, 1], surfaces[i, 2], 1.0)
         u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
@@ -40,22 +44,27 @@ def surface_equations(
         smooth = _bilinear(depth, u, v)
         if abs(smooth - seen) < 0.03 * seen:
             seen = smooth
-        sigma = depth_sigma(max(z, surfaces[i, 2]))
+        close = abs(seen - z) < 0.1 + 0.15 * z
+        # Weighting by one view's depth alone would favour the samples that its noise has drawn nearer.
+        sigma = depth_sigma(max(z, surfaces[i, 2]) + 0.5 * (seen - z) * close)
         residual = facing * (1.0 - seen / z) / sigma
         met += 1
         tolerance = 3.0 + z / intrinsics[0] * 2.0 / sigma
-        close = abs(seen - z) < 0.1 + 0.15 * z
         if close and abs(residual) < tolerance:
             agreed += 1
-        elif seen > z:
-            pierced += 1
+        elif not close and seen < z:
+            hidden += 1
         if close:
             weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
-            squares += weight * residual * residual
+            sizes[used] = abs(residual)
             _put_row(rows, used, surfaces, i, math.sqrt(weight), sigma, residual)
+            points[3, used] = math.sqrt(weight) / sigma
+            for axis in range(3):
+                points[axis, used] = surfaces[i, axis] * points[3, used]
             used += 1
     _gram(rows, used, normal)
-    return met, agreed, pierced, math.sqrt(1.5 * squares / max(used, 1))
+    _gram(points, used, moments)
+    return met, agreed, hidden, _typical(sizes[:used])
 
 
 @compiled
@@ -69,22 +78,22 @@ def edge_equations(
     exposure: Array,
     normal: Array,
 ) -> tuple[int, int, float]:
-    """Photometric. Refits `exposure` (gain, bias). Returns how many samples were in sight and agreed, and the spread."""
-    rows = np.empty((7, len(edges)), np.float32)
+    """Refits `exposure` (gain, bias). Returns samples in sight, those that agreed, the typical residual."""
+    rows, sizes = np.empty((7, len(edges)), np.float32), np.empty(len(edges), np.float32)
     used = agreed = 0
-    squares = total = sum_then = sum_now = square_then = square_now = 0.0
+    total = sum_then = sum_now = square_then = square_now = 0.0
     gain, bias = exposure[0], exposure[1]
     for i in range(len(edges)):
         x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
         u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
-        if not _inside(grey, u, v, z) or 0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.75 * z:
+        if not _inside(grey, u, v, z) or 0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.85 * z - 0.05:
             continue
         then, now = edges[i, 6], _bilinear(grey, u, v)
         sigma = _GREY_SIGMA + _PIXEL_SIGMA * edges[i, 7]
         residual = (now - min(gain * then + bias, 255.0)) / (gain * sigma)
         weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
         agreed += abs(residual) < 2.0
-        squares += weight * residual * residual
+        sizes[used] = abs(residual)
         _put_row(rows, used, edges, i, math.sqrt(weight), sigma, residual)
         used += 1
         if now < 253.0:
@@ -98,9 +107,15 @@ def edge_equations(
         contrast = (square_now - sum_now * sum_now / total + total) / (
             square_then - sum_then * sum_then / total + total
         )
-        exposure[0] = min(max(math.sqrt(contrast), 0.25), 4.0)
+        exposure[0] = min(max(math.sqrt(contrast), GAIN_RANGE[0]), GAIN_RANGE[1])
         exposure[1] = (sum_now - exposure[0] * sum_then) / total
-    return used, agreed, math.sqrt(1.5 * squares / max(used, 1))
+    return used, agreed, _typical(sizes[:used])
+
+
+@compiled
+def _typical(sizes: Array) -> float:
+    """A standard deviation that outliers do not inflate."""
+    return 1.48 * float(np.median(sizes[:: 1 + len(sizes) // 300])) if len(sizes) else 0.0
 
 
 @inlined
@@ -136,7 +151,7 @@ def _put_row(rows: Array, row: int, samples: Array, i: int, root: float, sigma: 
 
 @inlined
 def _gram(rows: Array, count: int, normal: Array) -> None:
-    for a in range(7):
+    for a in range(len(rows)):
         for b in range(a + 1):
             total = 0.0
             for i in range(count):

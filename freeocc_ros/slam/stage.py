@@ -154,7 +154,8 @@ class SlamStage:
             return ExternalBackend(self._graph, self._places)
         from freeocc_ros.slam.tracker import Tracker  # it loads GTSAM
 
-        logger.info("Poses: tracked%s.", "" if frame.odometry_pose is None else ", with odometry as a prior")
+        odometry = frame.odometry_pose is not None
+        logger.info("Poses: tracked%s.", ", with odometry as a prior" if odometry else "")
         # Each fragment has a keyframe, so counting on from the keyframes avoids the ids of a saved map's fragments.
         resumed = self._next_id or len(self._graph)
-        return Tracker(self._graph, self._places, self._next_id + 1 if resumed else MAIN, self._background)
+        return Tracker(self._graph, self._places, self._next_id + 1 if resumed else MAIN, odometry, self._background)

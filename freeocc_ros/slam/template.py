@@ -7,12 +7,12 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.slam.pyramid import Level, Pyramid
+from freeocc_ros.slam.pyramid import Intrinsics, Level, Pyramid
 
 MAX_DEPTH_M = 8.0
 _SURFACE_SAMPLES = 2200
 _EDGE_SAMPLES = 4000
-_MIN_GRADIENT = 3.0  # grey levels a pixel; below it lies noise
+_FAINTEST_EDGE = (3.0, 8.0)  # grey levels a pixel, in a clean image and in a noisy one
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,18 @@ def _sample(level: Level) -> Samples:
     surfaces = surfaces[: _sample_surfaces(level.depth, intrinsics, step, surfaces)].copy()
     step = max(2, round(math.sqrt(level.grey.size / _EDGE_SAMPLES)))
     edges = np.empty((level.grey[::step, ::step].size, 8), np.float32)
-    return Samples(surfaces, edges[: _sample_edges(level.grey, level.depth, intrinsics, step, edges)].copy())
+    count = _sample_edges(level.grey, level.depth, intrinsics, step, _noise_gradient(level.grey), edges)
+    return Samples(surfaces, edges[:count].copy())
+
+
+def _noise_gradient(grey: Array) -> float:
+    """What noise alone seldom reaches, going by the flattest quarter of the image."""
+    du, dv = (
+        grey[1:-1:5, 2::5] - grey[1:-1:5, :-2:5].astype(np.float32),
+        grey[2::5, 1:-1:5] - grey[:-2:5, 1:-1:5].astype(np.float32),
+    )
+    sizes = np.hypot(du, dv).ravel() / 2.0
+    return float(np.clip(5.5 * np.partition(sizes, len(sizes) // 4)[len(sizes) // 4], *_FAINTEST_EDGE))
 
 
 @inlined
@@ -48,68 +59,86 @@ def depth_sigma(z: float) -> float:
 
 
 @compiled_in_place
-def _sample_surfaces(depth: Array, intrinsics: tuple[float, float, float, float], step: int, out: Array) -> int:
-    """Fit planes, which are linear in inverse depth, over windows that widen as the noise grows."""
+def _sample_surfaces(depth: Array, intrinsics: Intrinsics, step: int, out: Array) -> int:
+    """Normals come from a wide window where that is flat, since a narrow one mistakes noise for relief."""
     fx, fy, cx, cy = intrinsics
-    height, width = depth.shape
     count = 0
-    for v in range(step // 2, height, step):
-        for u in range(step // 2, width, step):
+    for v in range(step // 2, depth.shape[0], step):
+        for u in range(step // 2, depth.shape[1], step):
             z = depth[v, u]
+            if not 0.0 < z < MAX_DEPTH_M:
+                continue
             gap = max(1, int(fx * (0.004 + 0.003 * z) + 0.5))
-            reach = 2 if fx > 100.0 else 1
-            if not (0.0 < z < MAX_DEPTH_M and min(u, v, width - 1 - u, height - 1 - v) >= reach * gap):
-                continue
-            total = along_u = along_v = squares = moment = 0.0
-            for j in range(-reach, reach + 1):
-                for i in range(-reach, reach + 1):
-                    w = 1.0 / max(depth[v + j * gap, u + i * gap], 1e-3)
-                    total += w
-                    along_u += i * w
-                    along_v += j * w
-                    squares += w * w
-                    moment += i * i
-            taps = (2 * reach + 1) ** 2
-            w = total / taps
-            misfit = (squares - total * w - (along_u * along_u + along_v * along_v) / moment) / taps
-            if misfit > (0.005 + w / fx) ** 2:
-                continue
-            x, y = (u - cx) / fx, (v - cy) / fy
-            nx, ny = along_u / (moment * gap) * fx, along_v / (moment * gap) * fy
-            nz = w - nx * x - ny * y
-            scale = -1.0 / math.sqrt(nx * nx + ny * ny + nz * nz)
-            out[count, 0], out[count, 1], out[count, 2] = x * z, y * z, z
-            out[count, 3], out[count, 4], out[count, 5] = nx * scale, ny * scale, nz * scale
-            count += 1
+            flat, nx, ny, nz = _fit_plane(depth, intrinsics, u, v, max(2 * gap, int(0.03 * fx)))
+            if not flat:
+                flat, nx, ny, nz = _fit_plane(depth, intrinsics, u, v, gap)
+            if flat:
+                scale = -1.0 / math.sqrt(nx * nx + ny * ny + nz * nz)
+                out[count, 0], out[count, 1], out[count, 2] = (u - cx) / fx * z, (v - cy) / fy * z, z
+                out[count, 3], out[count, 4], out[count, 5] = nx * scale, ny * scale, nz * scale
+                count += 1
     return count
 
 
+@inlined
+def _fit_plane(depth: Array, intrinsics: Intrinsics, u: int, v: int, gap: int) -> tuple[bool, float, float, float]:
+    """A plane n·p = 1 is linear in inverse depth. Returns whether one fits the taps around a pixel, and its n."""
+    fx, fy, cx, cy = intrinsics
+    height, width = depth.shape
+    reach = 2 if fx > 100.0 else 1
+    margin = reach * gap
+    if 2 * margin >= min(height, width):
+        return False, 0.0, 0.0, 0.0
+    u, v = min(max(u, margin), width - 1 - margin), min(max(v, margin), height - 1 - margin)
+    total = along_u = along_v = squares = moment = 0.0
+    for j in range(-reach, reach + 1):
+        for i in range(-reach, reach + 1):
+            w = 1.0 / max(depth[v + j * gap, u + i * gap], 1e-3)
+            total += w
+            along_u += i * w
+            along_v += j * w
+            squares += w * w
+            moment += i * i
+    taps = (2 * reach + 1) ** 2
+    w = total / taps
+    misfit = (squares - total * w - (along_u * along_u + along_v * along_v) / moment) / taps
+    nx, ny = along_u / (moment * gap) * fx, along_v / (moment * gap) * fy
+    return misfit < (0.005 + w / fx) ** 2, nx, ny, w - nx * (u - cx) / fx - ny * (v - cy) / fy
+
+
 @compiled_in_place
-def _sample_edges(
-    grey: Array, depth: Array, intrinsics: tuple[float, float, float, float], step: int, out: Array
-) -> int:
-    """The steepest pixel of each cell, unless it lies on a jump in depth."""
+def _sample_edges(grey: Array, depth: Array, intrinsics: Intrinsics, step: int, faintest: float, out: Array) -> int:
+    """The steepest pixel of each cell."""
     fx, fy, cx, cy = intrinsics
     height, width = depth.shape
     count = 0
     for top in range(1, height - 1, step):
         for left in range(1, width - 1, step):
-            best = _MIN_GRADIENT**2
+            best = faintest * faintest
             for v in range(top, min(top + step, height - 1)):
                 for u in range(left, min(left + step, width - 1)):
                     du = 0.5 * (float(grey[v, u + 1]) - float(grey[v, u - 1]))
                     dv = 0.5 * (float(grey[v + 1, u]) - float(grey[v - 1, u]))
-                    z = depth[v, u]
-                    if du * du + dv * dv <= best or not 0.0 < z < MAX_DEPTH_M:
+                    if du * du + dv * dv <= best:
                         continue
-                    across = abs(depth[v, u + 1] + depth[v, u - 1] - 2 * z)
-                    down = abs(depth[v + 1, u] + depth[v - 1, u] - 2 * z)
-                    if max(across, down) > 0.1 * z:
+                    z = _edge_depth(depth, u, v)
+                    if z >= MAX_DEPTH_M:
                         continue
                     best = du * du + dv * dv
                     x, y, gx, gy = (u - cx) / fx, (v - cy) / fy, du * fx / z, dv * fy / z
                     out[count, 0], out[count, 1], out[count, 2] = x * z, y * z, z
                     out[count, 3], out[count, 4], out[count, 5] = gx, gy, -gx * x - gy * y
                     out[count, 6], out[count, 7] = grey[v, u], math.sqrt(best)
-            count += best > _MIN_GRADIENT**2
+            count += best > faintest * faintest
     return count
+
+
+@inlined
+def _edge_depth(depth: Array, u: int, v: int) -> float:
+    """An outline moves with the nearer of the two things that meet at it."""
+    nearest = MAX_DEPTH_M
+    for j in range(v - 1, v + 2):
+        for i in range(u - 1, u + 2):
+            if depth[j, i] > 0.0:
+                nearest = min(nearest, depth[j, i])
+    return float(depth[v, u]) if 0.0 < depth[v, u] < 1.08 * nearest else nearest

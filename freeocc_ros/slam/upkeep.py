@@ -9,7 +9,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.slam.graph import MAIN, Edge, Graph
-from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.levelling import SURE_WEIGHT, righting
 from freeocc_ros.slam.loops import LoopFinder, correction, misfit
 from freeocc_ros.slam.optimiser import optimise
 from freeocc_ros.slam.places import Places
@@ -21,6 +21,7 @@ _WORTH_OPTIMISING = (0.01, math.radians(0.5))
 _WORTH_LEVELLING = math.radians(1.5)
 _BACKLOG = 16  # nodes
 _OUTGROWN = 3
+_LEVEL_FOR_GOOD = 8  # views of the floor
 
 
 class Upkeep:
@@ -77,9 +78,9 @@ class Upkeep:
                 self._level(graph, graph.fragments == graph.fragments[node])
                 fresh += self._close(graph, self.finder.examine(graph, places, node))
         strained = [edge for edge in fresh if exceeds(misfit(graph, edge), _WORTH_OPTIMISING)]
-        if strained:
-            oldest = min(min(edge.first, edge.second) for edge in strained)
-            optimise(graph, _movable(graph) & (np.arange(len(graph)) > oldest))
+        starts = [min(edge.first, edge.second) for edge in strained] + _lean_starts(graph, nodes[-1])
+        if starts:
+            optimise(graph, _movable(graph) & (np.arange(len(graph)) > min(starts)))
         self._promote_largest(graph)
 
     def _close(self, graph: Graph, edges: list[Edge]) -> list[Edge]:
@@ -103,7 +104,8 @@ class Upkeep:
     def _level(self, graph: Graph, members: Array) -> None:
         """Turn a whole fragment once its views agree that it leans."""
         nodes = graph.nodes[members]
-        if nodes["fragment"][0] == MAIN and not self._owns_frame:
+        theirs = nodes["fragment"][0] == MAIN and not self._owns_frame
+        if theirs or np.count_nonzero(nodes["up_weight"] >= SURE_WEIGHT) > _LEVEL_FOR_GOOD:
             return
         up = np.einsum("nij,nj,n->i", nodes["pose"][:, :3, :3], nodes["up"], nodes["up_weight"])
         weight = nodes["up_weight"].sum()
@@ -119,6 +121,14 @@ class Upkeep:
             graph.fragments[main], graph.fragments[promoted] = largest, MAIN
             graph.revision += 1
             logger.warning("The part mapped since tracking was lost has outgrown the first, and is now the map.")
+
+
+def _lean_starts(graph: Graph, node: int) -> list[int]:
+    """If a node is sure that it leans, the last one before it that was sure of up."""
+    sure = np.flatnonzero((graph.nodes["up_weight"] >= SURE_WEIGHT) & (graph.fragments == graph.fragments[node]))
+    if node not in sure or graph.poses[node][2, :3] @ graph.nodes["up"][node] > math.cos(3.0 * _WORTH_LEVELLING):
+        return []
+    return [int(earlier) for earlier in sure[sure < node][-1:]]
 
 
 def _movable(graph: Graph) -> Array:
