@@ -1,5 +1,6 @@
 """The five stages in one process."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.updates import UNSCALED
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -17,6 +19,8 @@ from freeocc_ros.storage.tracking import resume_slam, tracking_state
 
 if TYPE_CHECKING:
     from freeocc_ros.semantics.stage import SemanticStage
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -73,6 +77,8 @@ class Pipeline:
         while self._tag_next():
             pass
         self._project()
+        if not self.gaussians.scaled:
+            logger.warning(UNSCALED)
         self.gaussians.tracking = tracking_state(self.slam, self._earlier)
         return self.gaussians.state()
 

@@ -36,6 +36,7 @@ class Viewpoint:
     submap: int  # id of the keyframe that its submap hangs on
     anchor_pose: Pose  # that keyframe's map_from_camera, as known at the same time
     fragment: int = 0  # views of different fragments share no frame of reference; 0 is the map's own
+    scaled: bool = True  # false while a monocular tracker's unit of length is not known to be the metre
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Keyframe:
     noise: DepthNoise = DepthNoise()
     odometry_pose: Pose | None = None
     colour_trusted: bool = True  # false while auto-exposure settles
+    depth_variance: Array | None = None  # (H, W) float32, m², where depth was estimated. It replaces `noise`.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class PoseCorrection:
     submaps: Array  # (N,) int64
     anchor_poses: Array  # (N, 4, 4) map_from_camera; the rotation block may carry a scale
     fragments: Array  # (N,) int64, the fragment that each submap now belongs to
+    scaled: bool = True  # whether these submaps are now in metres
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,11 @@ from freeocc_ros.core.frames import Viewpoint
 UNTAGGED = -1
 """The patch of a Gaussian or voxel that has no feature yet."""
 
+UNSCALED = (
+    "The map is unscaled: its lengths are not metres, so it gives no Nav2 map and no goals. "
+    "Map with odometry, or set robot.camera_height and show the camera the floor."
+)
+
 MAX_PER_VOXEL = 3
 """The most Gaussians whose centres share a voxel."""
 
@@ -65,6 +70,7 @@ class GaussianUpdate:
     swept: SweptBlocks
     trail: Array  # (T, 3) float32, further places where the camera has been
     position: Array | None = None  # (3,) where it was last
+    scaled: bool = True  # false while the map's unit of length is not known to be the metre
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class VoxelUpdate:
     swept: SweptBlocks
     trail: Array
     position: Array | None = None
+    scaled: bool = True
 
 
 @dataclass(frozen=True)

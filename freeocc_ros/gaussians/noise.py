@@ -20,6 +20,12 @@ _LEAST_GROWTH = 0.1
 _MOST_GROWTH = 3.0
 """The measured growth stays within these multiples of the sensor's stated one."""
 
+LARGEST_SIGMA_M = 0.1
+"""Estimated depth that is less sure than this neither marks nor clears space."""
+_COVERED = 0.75
+_STRAGGLING = 2.5
+"""A view's noise covers this share of its estimates. Those that are this many times worse still are dropped."""
+
 
 def measure_noise(depth: Array, stated: DepthNoise) -> DepthNoise:
     """Inverse depth is linear across a plane, and its noise is the same at all ranges: that noise is `growth`."""
@@ -30,6 +36,16 @@ def measure_noise(depth: Array, stated: DepthNoise) -> DepthNoise:
     rank = int(_QUANTILE * count)
     growth = float(np.partition(bends[:count], rank)[rank]) / _QUANTILE_IN_SIGMAS
     return DepthNoise(stated.base, min(max(growth, _LEAST_GROWTH * stated.growth), _MOST_GROWTH * stated.growth))
+
+
+def trusted_depth(depth: Array, variance: Array, stated: DepthNoise) -> tuple[Array, DepthNoise]:
+    """The pixels that are sure enough to fuse, and the noise that describes them."""
+    kept = (depth > 0) & (variance <= LARGEST_SIGMA_M**2)
+    sample = np.s_[::4, ::4]
+    growths = np.sqrt(variance[sample][kept[sample]]) / depth[sample][kept[sample]] ** 2
+    growth = max(float(np.quantile(growths, _COVERED)), _LEAST_GROWTH * stated.growth) if len(growths) else 0.0
+    kept &= variance <= _STRAGGLING**2 * (stated.base**2 + np.square(growth * depth * depth))
+    return np.where(kept, depth, np.float32(0)), DepthNoise(stated.base, growth)
 
 
 @compiled_in_place

@@ -1,6 +1,7 @@
 """The gaussian stage: fuses keyframes, follows pose corrections and lifts features. It owns the map."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from freeocc_ros.gaussians.binning import Binner
 from freeocc_ros.gaussians.depth_view import describe_view, prepare
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
-from freeocc_ros.gaussians.noise import measure_noise
+from freeocc_ros.gaussians.noise import measure_noise, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.state import MapState, TrackingState
 from freeocc_ros.gaussians.submap import Submap
@@ -44,6 +45,7 @@ class GaussianStage:
         self.fused = state.fused if state else 0
         self.next_keyframe_id = state.next_keyframe_id if state else 0
         self.tracking = state.tracking if state else TrackingState()
+        self._unscaled = set(state.unscaled if state else [])
         self._patches = PatchTable(self.voxel, state.patches if state else None)
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
         self._fragments[MAIN] = Fragment(self.voxel)
@@ -53,6 +55,11 @@ class GaussianStage:
         """The number of Gaussians."""
         return sum(len(fragment.table) for fragment in self._fragments.values())
 
+    @property
+    def scaled(self) -> bool:
+        """Whether the map is in metres."""
+        return self._unscaled.isdisjoint(self._fragments[MAIN].submaps)
+
     def fuse(self, keyframe: Keyframe) -> None:
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
         if keyframe.depth is None:
@@ -60,15 +67,22 @@ class GaussianStage:
         if not np.abs(keyframe.viewpoint.pose).max() <= MAX_DISTANCE_M:
             raise UserError(f"A camera pose is not within {MAX_DISTANCE_M:.0f} m of the map's origin. Check the poses.")
         fragment, submap, pose = self._locate(keyframe.viewpoint)
-        noise = measure_noise(keyframe.depth, keyframe.noise)
+        if not keyframe.viewpoint.scaled:
+            self._unscaled.add(submap.id)
+        if keyframe.depth_variance is None:
+            depth, noise = keyframe.depth, measure_noise(keyframe.depth, keyframe.noise)
+        else:
+            depth, noise = trusted_depth(keyframe.depth, keyframe.depth_variance, keyframe.noise)
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
-        seen = prepare(view, keyframe.depth)
+        seen = prepare(view, depth)
         self.fused, self.stamp = self.fused + 1, keyframe.stamp
         fragment.fuse(submap, seen, self._binner.bin(seen, keyframe.colour, self.fused), self.fused, keyframe.stamp)
 
     def correct(self, correction: PoseCorrection) -> None:
         homes = {id: home for home, fragment in self._fragments.items() for id in fragment.submaps}
         targets = dict(zip(correction.submaps.tolist(), correction.fragments.tolist(), strict=True))
+        if correction.scaled:
+            self._unscaled -= targets.keys()
         leaving: dict[int, dict[int, Pose]] = defaultdict(dict)
         for id, pose in zip(targets, correction.anchor_poses, strict=True):
             if id in homes and (homes[id] != targets[id] or self._shifts(self._fragments[homes[id]].submaps[id], pose)):
@@ -98,10 +112,10 @@ class GaussianStage:
 
     def changes(self) -> GaussianUpdate:
         """What changed since the last call. The first call, and the first after a move, give the whole map."""
-        return self._fragments[MAIN].changes(self.stamp)
+        return replace(self._fragments[MAIN].changes(self.stamp), scaled=self.scaled)
 
     def snapshot(self) -> GaussianUpdate:
-        return self._fragments[MAIN].snapshot(self.stamp)
+        return replace(self._fragments[MAIN].snapshot(self.stamp), scaled=self.scaled)
 
     def patch_changes(self) -> PatchUpdate:
         return self._patches.changes()
@@ -122,6 +136,7 @@ class GaussianStage:
             patches=self.patch_snapshot(),
             tracking=self.tracking,
             settings=self._config.model_dump_json(),
+            unscaled=sorted(self._unscaled),
         )
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:

@@ -54,3 +54,4 @@ class MapState:
     patches: PatchUpdate
     tracking: TrackingState
     settings: str  # JSON, as a record of how the map was made
+    unscaled: list[int] = field(default_factory=list)  # the submaps whose unit of length is not known to be the metre

@@ -10,7 +10,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from std_srvs.srv import Trigger
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.updates import FeatureView
+from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState, TrackingState
 from freeocc_ros.nodes import links, warmup
@@ -61,6 +61,10 @@ class GaussianNode(StageNode):
     def examine(self) -> None:
         saving = bool(self._autosaving and not self._autosaving.done())
         self.health.values |= {"gaussians": len(self._stage), "unsaved": self._unsaved or saving}
+        if self._stage.scaled:
+            self.health.clear("scale")
+        else:
+            self.health.warn("scale", UNSCALED)
 
     def close(self) -> None:
         saving = self._autosave() if self._unsaved else None

@@ -17,19 +17,21 @@ class SlamSession:
         self.stage = SlamStage(config, first_keyframe_id, background=True, memory=memory)
         self._earlier = earlier.trajectory
         self._anchors: dict[int, tuple[Pose, int]] = {}
+        self._scaled = True
 
     def process(self, frame: Frame) -> SlamResult:
         result = self.stage.process(frame)
         if correction := result.correction:
             places = zip(correction.anchor_poses, correction.fragments.tolist(), strict=True)
             self._anchors |= dict(zip(correction.submaps.tolist(), places, strict=True))
+            self._scaled = correction.scaled
         return result
 
     def all_corrections(self) -> PoseCorrection | None:
         if not self._anchors:
             return None
         poses, fragments = map(np.array, zip(*self._anchors.values(), strict=True))
-        return PoseCorrection(np.array(list(self._anchors)), poses, fragments)
+        return PoseCorrection(np.array(list(self._anchors)), poses, fragments, self._scaled)
 
     def tracking_state(self) -> TrackingState:
         parts = self._earlier, self.stage.trajectory()

@@ -20,7 +20,7 @@ def compress(keyframe: Keyframe, depth: Array) -> Keyframe:
     """The keyframe with JPEG bytes for its colour and PNG bytes for its depth."""
     steps = np.rint(np.minimum(depth[::_DEPTH_STRIDE, ::_DEPTH_STRIDE] / _DEPTH_UNIT_M, 65535)).astype(np.uint16)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(keyframe.colour, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-    return replace(keyframe, colour=jpeg, depth=cv2.imencode(".png", steps)[1])
+    return replace(keyframe, colour=jpeg, depth=cv2.imencode(".png", steps)[1], depth_variance=None)
 
 
 def decompress(view: Keyframe) -> Keyframe:

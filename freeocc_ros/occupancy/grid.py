@@ -44,6 +44,7 @@ class VoxelGrid:
         self._trail = np.zeros((0, 3), np.float32)
         self._trail_length = 0
         self.position: Array | None = None
+        self.scaled = True  # whether lengths are metres
         self.extent = np.array([[_FARTHEST_CELL] * 3, [-_FARTHEST_CELL] * 3])  # lowest voxel, and one past the highest
         self.revision += 1
         self._touched: deque[Array] = deque(maxlen=_REMEMBERED_UPDATES)
@@ -55,7 +56,7 @@ class VoxelGrid:
 
     def store(self, rows: Array, update: VoxelUpdate) -> None:
         """`apply`, for a caller that already has the voxels' rows in `cells`."""
-        self.stamp, self.position = update.stamp, update.position
+        self.stamp, self.position, self.scaled = update.stamp, update.position, update.scaled
         self._voxels = with_room(self._voxels, self.cells.size)
         touched = np.empty((2, 3), np.int64)
         _scatter(self._voxels, rows, update.voxels, update.swept.blocks, touched, self.extent)
@@ -100,6 +101,7 @@ class VoxelGrid:
             self.swept.content(),
             self.trail.copy(),
             self.position,
+            self.scaled,
         )
 
     def occupied(self) -> Array:

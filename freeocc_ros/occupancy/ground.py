@@ -54,7 +54,7 @@ class GroundMapper:
         if grid.revision == self._revision:
             return self._current
         changed, self._revision = grid.changed_since(self._revision), grid.revision
-        if grid.position is None or (grid.extent[0] >= grid.extent[1]).any():
+        if grid.position is None or not grid.scaled or (grid.extent[0] >= grid.extent[1]).any():
             self._seed = None
             self._current = GroundMap(np.full((1, 1), State.UNKNOWN, np.int8), (0.0, 0.0), grid.voxel, None)
             return self._current

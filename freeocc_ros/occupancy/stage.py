@@ -34,7 +34,14 @@ class OccupancyStage:
         voxels = np.zeros(len(probability), VOXEL)
         _describe(voxels, candidates.cells, probability, strongest, candidates.splats, self._mirror.pool)
         changes = VoxelUpdate(
-            update.voxel, update.stamp, update.complete, voxels, update.swept, update.trail, update.position
+            update.voxel,
+            update.stamp,
+            update.complete,
+            voxels,
+            update.swept,
+            update.trail,
+            update.position,
+            update.scaled,
         )
         self.grid.store(candidates.rows, changes)
         return changes

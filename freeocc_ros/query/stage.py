@@ -10,7 +10,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import VoxelUpdate
+from freeocc_ros.core.updates import UNSCALED, VoxelUpdate
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases, relations
 from freeocc_ros.query.answers import Answer, Entry, Match
@@ -106,7 +106,8 @@ class QueryStage:
             return Answer(text, False, f"{absent}. {math.floor(100 * self.tagged_share)}% of the map is tagged so far.")
         matches = self._describe(instances[: self._config.query.max_matches])
         shown = f", and gave the best {len(matches)}" if len(matches) < len(instances) else ""
-        return Answer(text, True, f"Found {len(instances)}{shown}.", matches)
+        caveat = "" if self.grid.scaled else f" {UNSCALED}"
+        return Answer(text, True, f"Found {len(instances)}{shown}.{caveat}", matches)
 
     def label(self, names: list[str]) -> Array:
         """For each of `grid.occupied()`, the index of the name that fits best; UNLABELLED if no voxel has a feature."""

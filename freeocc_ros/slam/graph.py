@@ -3,7 +3,7 @@
 import copy
 import heapq
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,11 +49,20 @@ class Edge:
         return _DRIFT_PER_M * metres + _DRIFT_PER_RAD * radians + doubt
 
 
+def stretched(poses: Array, factor: float) -> Array:
+    """(..., 4, 4) poses with their positions multiplied."""
+    result = poses.copy()
+    result[..., :3, 3] *= factor
+    return result
+
+
 class Graph:
     def __init__(self) -> None:
         self.edges: list[Edge] = []
         self.revision = 0  # rises whenever nodes move
         self.fixed = 0  # so many first nodes belong to a saved map, and never move
+        self.scaled = True  # false while the unit of length is not known to be the metre
+        self.growth = 1.0  # the product of all `rescale` factors
         self._nodes = np.zeros(0, _NODE)
         self._links: list[tuple[tuple[int, float], ...]] = []
 
@@ -121,6 +130,12 @@ class Graph:
         self.poses[nodes] = motion @ self.poses[nodes]
         self.revision += 1
 
+    def rescale(self, metres_per_unit: float) -> None:
+        """Turn all lengths into metres. Tables of placements follow; a Placement held elsewhere does not."""
+        self.poses[:] = stretched(self.poses, metres_per_unit)
+        self.edges = [replace(edge, offset=stretched(edge.offset, metres_per_unit)) for edge in self.edges]
+        self.scaled, self.growth, self.revision = True, self.growth * metres_per_unit, self.revision + 1
+
     def copy(self) -> "Graph":
         twin = copy.copy(self)
         twin.edges, twin._links, twin._nodes = self.edges.copy(), self._links.copy(), self.nodes.copy()
@@ -159,7 +174,7 @@ class Placements:
             self._count = len(kept)
             self._rows[: self._count] = kept
         self._rows = with_room(self._rows, self._count + 1)
-        self._rows[self._count] = label, placement.node, placement.offset
+        self._rows[self._count] = label, placement.node, stretched(placement.offset, 1.0 / self._graph.growth)
         self._count += 1
 
     def labels(self) -> Array:
@@ -169,7 +184,8 @@ class Placements:
         return self._rows["node"][: self._count]
 
     def poses(self) -> Array:
-        return np.asarray(self._graph.poses[self.nodes()] @ self._rows["offset"][: self._count])
+        offsets = stretched(self._rows["offset"][: self._count], self._graph.growth)
+        return np.asarray(self._graph.poses[self.nodes()] @ offsets)
 
     def fragments(self) -> Array:
         return np.asarray(self._graph.fragments[self.nodes()])

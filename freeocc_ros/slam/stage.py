@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Trajectory
@@ -27,7 +28,7 @@ State = Literal["waiting", "tracking", "detached", "lost"]
 
 MAX_PATH_POSES = 1 << 18  # over two hours at 30 Hz; past it, the older poses are thinned
 
-_WARNINGS = {
+WARNINGS = {
     "lost": "Tracking is lost, and nothing is fused. Show the camera a place that it has seen.",
     "detached": "Mapping apart from the map, until the camera sees a place that is in it.",
 }
@@ -126,16 +127,18 @@ class SlamStage:
         """What a later run needs to find itself in this map."""
         return self._places.memory()
 
-    def _keyframe(self, frame: Frame, placement: Placement, drifts: bool) -> Keyframe:
+    def _keyframe(self, frame: Frame, placement: Placement, drifts: bool, variance: Array | None = None) -> Keyframe:
         id, self._next_id = self._next_id, self._next_id + 1
         viewpoint = self._submaps.viewpoint(id, placement, drifts)
         view = id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint
-        return Keyframe(*view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled)
+        return Keyframe(
+            *view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled, depth_variance=variance
+        )
 
     def _enter(self, state: State) -> None:
         if self.source == "track" and state != self._state:
-            if state in _WARNINGS:
-                logger.warning(_WARNINGS[state])
+            if state in WARNINGS:
+                logger.warning(WARNINGS[state])
             elif self._state != "waiting":
                 logger.info("Tracking in the map again.")
         self._state = state

@@ -19,6 +19,7 @@ class Submaps:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._anchors = Placements(graph, sys.maxsize)
+        self._growths: list[float] = []  # the graph's, when each anchor was made
         self._known = self._current()
         self._revision = graph.revision
         self._active: int | None = None
@@ -35,8 +36,10 @@ class Submaps:
             else:
                 self._active = len(self._anchors)
                 self._anchors.append(keyframe, placement)
+                self._growths.append(self._graph.growth)
                 self._known = self._current()
-        return Viewpoint(pose, int(self._known.submaps[self._active]), self._known.anchor_poses[self._active], fragment)
+        submap, anchor_pose = int(self._known.submaps[self._active]), self._known.anchor_poses[self._active]
+        return Viewpoint(pose, submap, anchor_pose, fragment, self._graph.scaled)
 
     def correction(self) -> PoseCorrection | None:
         """All anchors, if the graph has moved since the last call."""
@@ -53,5 +56,6 @@ class Submaps:
         return agreeing
 
     def _current(self) -> PoseCorrection:
-        anchors = self._anchors
-        return PoseCorrection(anchors.labels().astype(np.int64), anchors.poses(), anchors.fragments())
+        anchors, poses = self._anchors, self._anchors.poses()
+        poses[:, :3, :3] *= self._graph.growth / np.reshape(self._growths, (-1, 1, 1))
+        return PoseCorrection(anchors.labels().astype(np.int64), poses, anchors.fragments(), self._graph.scaled)

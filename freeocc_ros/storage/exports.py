@@ -11,6 +11,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.rotations import quaternion_from_matrix
+from freeocc_ros.core.updates import UNSCALED
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.storage import nav2, octomap, ply
@@ -67,6 +68,8 @@ def label_voxels(saved: SavedMap, classes: Classes) -> Array:
 
 
 def _export_nav2(saved: SavedMap, output: Path, inputs: list[Path]) -> list[Path]:
+    if not saved.grid.scaled:
+        raise UserError(UNSCALED)
     image = output.with_name(f"{output.stem if output.suffix.lower() in ('.yaml', '.yml') else output.name}.pgm")
     check_output(image, inputs)
     ground = ground_map(saved.grid, saved.config.robot)
