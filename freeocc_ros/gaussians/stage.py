@@ -45,6 +45,7 @@ class GaussianStage:
         self.fused = state.fused if state else 0
         self.next_keyframe_id = state.next_keyframe_id if state else 0
         self.tracking = state.tracking if state else TrackingState()
+        self.appearance = state.appearance if state else None
         self._unscaled = set(state.unscaled if state else [])
         self._patches = PatchTable(self.voxel, state.patches if state else None)
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
@@ -136,6 +137,7 @@ class GaussianStage:
             patches=self.patch_snapshot(),
             tracking=self.tracking,
             settings=self._config.model_dump_json(),
+            appearance=self.appearance,
             unscaled=sorted(self._unscaled),
         )
 

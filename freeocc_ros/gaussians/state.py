@@ -44,6 +44,17 @@ class TrackingState:
 
 
 @dataclass(frozen=True)
+class Appearance:
+    """What refinement made of the Gaussians' looks. Neither fusion nor projection reads it."""
+
+    submaps: Array  # (S,) ids
+    anchor_poses: Array  # (S, 4, 4), as they were then
+    counts: Array  # (S,) how many of the looks each has
+    looks: Array  # (N, 14) float32, submap after submap; refinement/looks.py names the columns
+    fused_colours: Array  # (N, 3) uint8, which tell when a surface has changed since
+
+
+@dataclass(frozen=True)
 class MapState:
     voxel: float
     frame_id: str
@@ -54,4 +65,5 @@ class MapState:
     patches: PatchUpdate
     tracking: TrackingState
     settings: str  # JSON, as a record of how the map was made
+    appearance: Appearance | None = None
     unscaled: list[int] = field(default_factory=list)  # the submaps whose unit of length is not known to be the metre

@@ -7,6 +7,7 @@ from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.config.live import LiveConfig
 from freeocc_ros.core.config.map import MapConfig
 from freeocc_ros.core.config.query import QueryConfig
+from freeocc_ros.core.config.refinement import RefinementConfig
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.config.semantics import SemanticsConfig
 from freeocc_ros.core.config.slam import SlamConfig
@@ -18,6 +19,7 @@ class Config(Group):
     input: InputConfig = InputConfig()
     slam: SlamConfig = SlamConfig()
     map: MapConfig = MapConfig()
+    refinement: RefinementConfig = RefinementConfig()
     robot: RobotConfig = RobotConfig()
     semantics: SemanticsConfig = SemanticsConfig()
     query: QueryConfig = QueryConfig()

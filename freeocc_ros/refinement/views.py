@@ -1,0 +1,52 @@
+"""The past views that refinement compares its renderings with."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import Keyframe, Viewpoint
+from freeocc_ros.slam.memory import outlooks
+
+CAPACITY = 160  # of at most 400 kB each
+_MOST_PIXELS = 320 * 240
+_FARTHEST_M = 1000.0  # half precision holds this
+
+
+@dataclass(frozen=True)
+class View:
+    camera: Camera
+    colour: Array  # (H, W, 3) uint8
+    depth: Array  # (H, W) float16
+    viewpoint: Viewpoint
+
+
+def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint) -> View:
+    step = math.ceil(math.sqrt(depth.size / _MOST_PIXELS))
+    size = max(1, camera.width // step), max(1, camera.height // step)
+    depth = np.minimum(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), _FARTHEST_M)
+    colour = cv2.resize(colour, size, interpolation=cv2.INTER_AREA)
+    return View(camera.resized(*size), colour, depth.astype(np.float16), viewpoint)
+
+
+class ViewStore:
+    """When it is full, the older of the two views that overlap most goes."""
+
+    def __init__(self, capacity: int = CAPACITY) -> None:
+        self.views: list[View] = []  # oldest first
+        self._capacity = capacity
+
+    def add(self, keyframe: Keyframe) -> bool:
+        """Returns whether the keyframe is of use."""
+        if keyframe.depth is None or not keyframe.colour_trusted:
+            return False
+        self.views.append(reduced(keyframe.camera, keyframe.colour, keyframe.depth, keyframe.viewpoint))
+        if len(self.views) > self._capacity:
+            places = outlooks(np.array([view.viewpoint.pose for view in self.views]))
+            distances = np.square(places[:, None] - places).sum(axis=2)
+            distances[np.tril_indices(len(places))] = np.inf
+            del self.views[int(distances.min(axis=1).argmin())]
+        return True
