@@ -14,15 +14,15 @@ class InputConfig(Group):
     """Odometry messages, used where TF has no path to their frame. Empty means `/odom` or the only such topic."""
     imu_topic: str = ""
     """The IMU. Empty means the one nearest by name to the camera."""
-    map_frame: str = Field("map", min_length=1)
+    map_frame: str = Field(default="map", min_length=1)
     """The fixed frame of the map."""
-    odom_frame: str = Field("odom", min_length=1)
+    odom_frame: str = Field(default="odom", min_length=1)
     """The frame in which odometry is smooth but drifts."""
-    base_frame: str = Field("base_link", min_length=1)
+    base_frame: str = Field(default="base_link", min_length=1)
     """The robot's own frame."""
     camera_info: str = ""
     """A ROS calibration file for colour and aligned depth. It replaces the input's own intrinsics."""
-    depth_unit: float = Field(0.0, ge=0.0, le=10.0)
+    depth_unit: float = Field(default=0.0, ge=0.0, le=10.0)
     """Metres per unit of a depth image. 0 means the format's own unit, which is then checked for plausibility."""
     use_depth: bool = True
     """Read depth. Without it, frames have colour only."""

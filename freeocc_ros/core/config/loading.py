@@ -35,7 +35,8 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The dotted settings in a plain YAML file or a ROS parameter file."""
-    from ruamel.yaml import YAML, YAMLError  # unlike PyYAML, it refuses a repeated key rather than dropping one
+    from ruamel.yaml import YAML  # unlike PyYAML, it refuses a repeated key rather than dropping one
+    from ruamel.yaml.error import YAMLError
 
     try:
         settings = YAML(typ="safe", pure=True).load(path) or {}

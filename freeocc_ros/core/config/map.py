@@ -8,11 +8,11 @@ MAX_VOXELS_ALONG_A_RAY = 600
 
 
 class MapConfig(Group):
-    voxel: float = Field(0.05, ge=0.005, le=1.0)
+    voxel: float = Field(default=0.05, ge=0.005, le=1.0)
     """Edge of a voxel, in metres."""
-    max_range: float = Field(5.0, ge=0.2, le=30.0)
+    max_range: float = Field(default=5.0, ge=0.2, le=30.0)
     """Depth beyond this, in metres, marks nothing, and clears only up to here."""
-    memory_budget: int = Field(1024, ge=1)
+    memory_budget: int = Field(default=1024, ge=1)
     """Megabytes that the map's tables may take in each process. Past it, distant parts wait on the disk."""
 
     @model_validator(mode="after")

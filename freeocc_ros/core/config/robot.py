@@ -6,11 +6,11 @@ from freeocc_ros.core.config.group import Group
 
 
 class RobotConfig(Group):
-    radius: float = Field(0.25, gt=0.0, le=5.0)
+    radius: float = Field(default=0.25, gt=0.0, le=5.0)
     """Radius of the robot, in metres."""
-    height: float = Field(1.2, gt=0.0, le=10.0)
+    height: float = Field(default=1.2, gt=0.0, le=10.0)
     """Top of the band above the floor in which anything is an obstacle, in metres."""
-    step: float = Field(0.08, gt=0.0, le=1.0)
+    step: float = Field(default=0.08, gt=0.0, le=1.0)
     """The largest rise or drop from the floor that is no obstacle, in metres."""
-    camera_height: float = Field(0.0, ge=0.0, le=10.0)
+    camera_height: float = Field(default=0.0, ge=0.0, le=10.0)
     """Height of the camera above the floor, in metres. 0 means that the floor is looked for in the map."""
