@@ -4,7 +4,7 @@ Rows of every table start at 1. Row 0 stands for "none" and stays zero, so a mis
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -21,14 +21,15 @@ _AXIS_MASK = 2**21 - 1
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def lowest_bit(_context: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
-    """Position of the lowest set bit of a uint64, in one instruction."""
-
+def _count_trailing_zeros(_context: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
 
     return types.int64(types.uint64), emit
+
+
+lowest_bit = cast(Callable[[Any], int], intrinsic(_count_trailing_zeros))
+"""Position of the lowest set bit of a uint64, in one instruction. For compiled code only."""
 
 
 @inlined

@@ -8,7 +8,12 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fast maths, but NaN and infinity keep their meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
+}
+_IN_PLACE = _OPTIONS | {"_nrt": False}
 
 
 def compiled(function: Function) -> Function:
@@ -18,9 +23,9 @@ def compiled(function: Function) -> Function:
 
 def compiled_in_place(function: Function) -> Function:
     """Like `compiled`, for loops that allocate nothing: no reference counting slows their calls."""
-    return cast(Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.njit(cache=True, **_IN_PLACE)(function))
 
 
 def inlined(function: Function) -> Function:
     """A helper that allocates nothing and is folded into the compiled loops that call it."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_IN_PLACE)(function))

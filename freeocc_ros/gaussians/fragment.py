@@ -29,6 +29,9 @@ class Fragment:
         self._voxel = voxel
         self.table = GaussianTable()
         self.submaps: dict[int, Submap] = {}
+        self._swept_rows: set[int] = set()  # this and the two below: what has not been handed on
+        self._new_trail: list[Array] = []
+        self._stale = True
         self._position = state.position if state else None
         self._position_submap: int | None = None
         if state is not None:
@@ -99,8 +102,7 @@ class Fragment:
         for submap in self.submaps.values():
             submap.add_swept_to(self._swept)
         self._visited = {self._trail_cell(point) for point in self._trail()}
-        self._swept_rows: set[int] = set()
-        self._new_trail: list[Array] = []
+        self._swept_rows, self._new_trail = set(), []
         self._stale = True
 
     def _trail(self) -> Array:

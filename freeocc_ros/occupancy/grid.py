@@ -139,8 +139,8 @@ class VoxelGrid:
     def read(self, points: Array) -> tuple[Array, Array]:
         """The State of each point, and its probability of being occupied: NaN where there is no evidence."""
         cells = np.floor(np.asarray(points, np.float64).reshape(-1, 3) / self.voxel)
-        inside = (np.abs(cells) < _FARTHEST_CELL).all(axis=1)
-        cells = np.ascontiguousarray(np.where(inside[:, None], cells, _FARTHEST_CELL), np.int32)
+        inside = (np.abs(cells) < _FARTHEST_CELL).all(axis=1, keepdims=True)
+        cells = np.ascontiguousarray(np.where(inside, cells, _FARTHEST_CELL), np.int32)
         probability, swept = self._voxels["probability"][self.cells.find(cells)], self.swept.holds(cells)
         states = np.empty(len(cells), np.int8)
         _classify(probability, swept, states)

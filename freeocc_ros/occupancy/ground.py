@@ -33,7 +33,7 @@ class GroundMap:
 
     def pixels(self, points: Array) -> Array:
         """(..., 2) column and row of (..., 2 or more) points."""
-        return np.floor((points[..., :2] - np.array(self.origin)) / self.resolution).astype(int)
+        return np.asarray((points[..., :2] - np.array(self.origin)) // self.resolution, int)
 
 
 class GroundMapper:

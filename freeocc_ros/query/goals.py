@@ -76,7 +76,7 @@ class GoalFinder:
     def _find_standable(self, ground: GroundMap) -> Array:
         grid, free = self._grid, ground.cells == State.FREE
         if grid.position is None or not free.any():
-            return np.zeros_like(free)
+            return np.zeros(free.shape, bool)
         radius = self._robot.radius / ground.resolution + 0.71  # to the far corner of a cell
         trail = grid.trail[np.abs(grid.trail[:, 2] - grid.position[2]) < 0.5]
         column, row = np.clip(ground.pixels(np.vstack([trail, grid.position])), 0, np.array(free.shape[::-1]) - 1).T
@@ -88,7 +88,7 @@ class GoalFinder:
         # The robot is in the region that it was last seen in; next to an obstacle, in the one that it came from.
         stands = np.flatnonzero(regions[row, column])
         if not len(stands):
-            return np.zeros_like(free)
+            return np.zeros(free.shape, bool)
         nearest = stands[np.argmin(np.hypot(column[stands] - column[-1], row[stands] - row[-1]))]
         roomy = _distance_to(np.pad(~free, 1, constant_values=True))[1:-1, 1:-1] > radius
         return np.asarray(roomy & (regions == regions[row[nearest], column[nearest]]))

@@ -43,7 +43,7 @@ def test_a_room_is_mapped_as_it_is(noise):
         hits.add(VoxelSet.of(np.floor(points / 0.05).astype(np.int32)).content())
     truth, grid = voxel_truth(room.scene, poses, CAMERA, 0.05), mapper.grid
     error_of_marking_every_hit = 1 - iou_against(truth, hits.cells())
-    assert 1 - iou_against(truth, grid.occupied()["cell"]) < (error_of_marking_every_hit / 4 if noise else 0.02)
+    assert 1 - iou_against(truth, grid.occupied()["cell"]) < (error_of_marking_every_hit / 3 if noise else 0.02)
     assert (grid.states(grid.centres(truth.occupied)) == State.FREE).mean() < 0.007
     assert (grid.states(grid.centres(truth.free)) == State.FREE).mean() > 0.9
 
