@@ -1,7 +1,7 @@
 """The slam stage: each frame gets a pose, and some become keyframes."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from freeocc_ros.slam.external import ExternalBackend
 from freeocc_ros.slam.graph import MAIN, Graph, Placement, Placements
 from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.memory import Memory
+from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import inverse
 from freeocc_ros.slam.submaps import Submaps
@@ -63,6 +64,7 @@ class SlamStage:
         self._places = Places(self._graph, {}) if memory is None else Places.recall(self._graph, memory)
         self._backend: Backend | None = None
         self._policy = KeyframePolicy(config.map.max_range)
+        self._triangulator = Triangulator(self._graph)
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
         self._path = Placements(self._graph, MAX_PATH_POSES)
@@ -91,7 +93,11 @@ class SlamStage:
             self.forget_views()
         pose = self._graph.pose_of(placement)
         keyframes = []
-        if self._config.slam.every_frame or self._policy.wants(frame, pose):
+        if frame.depth is None:
+            if estimate := self._triangulator.estimate(frame, placement, self._config.slam.every_frame):
+                depth, variance = estimate
+                keyframes.append(self._keyframe(replace(frame, depth=depth), placement, self._backend.drifts, variance))
+        elif self._config.slam.every_frame or self._policy.wants(frame, pose):
             keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
         if self._state == "detached":
             return SlamResult(self._state, None, keyframes, correction)

@@ -1,0 +1,1 @@
+"""Mapping from colour alone: dense depth by triangulation, and a tracker that needs no depth."""

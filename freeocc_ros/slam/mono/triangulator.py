@@ -1,0 +1,114 @@
+"""Gives posed colour frames a depth, from the frames before them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.poses import Pose, separation, transform
+from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.mono.consistency import confirm
+from freeocc_ros.slam.mono.registration import register
+from freeocc_ros.slam.mono.sweep import DepthMap, sweep
+from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, View, inside
+from freeocc_ros.slam.rigid import exceeds, inverse
+
+FIRST_GUESS_M = 2.0
+_KEPT = 40  # views, of under a megabyte each
+_SOURCES = 3
+_WITNESSES = 4
+# Lengths from here on are shares of the typical depth.
+_SPACING = (0.05, math.radians(10.0))
+_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.15
+_LEAST_OVERLAP = 0.3
+
+
+@dataclass
+class _Past:
+    view: View
+    placement: Placement
+    growth: float  # the graph's, at the time
+    depth: DepthMap | None = None
+
+
+class Triangulator:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._past: list[_Past] = []
+        self._typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
+        self._growth = graph.growth
+
+    def estimate(self, frame: Frame, placement: Placement, insist: bool) -> tuple[Array, Array] | None:
+        """The depth and its variance, if the camera has moved enough since the last one, or if `insist`."""
+        self._follow_scale()
+        graph = self._graph
+        own_from_map = inverse(graph.pose_of(placement))
+        past = [one for one in self._past if graph.fragments[one.placement.node] == graph.fragments[placement.node]]
+        offsets = [own_from_map @ graph.pose_of(one.placement) for one in past]
+        moved = not past or exceeds(separation(np.eye(4), offsets[-1]), (_SPACING[0] / self._typical, _SPACING[1]))
+        if not (moved or insist):
+            return None
+        now = _Past(View(frame), placement, graph.growth)
+        if min(now.view.grey.shape) < SMALLEST_SIDE_PX:
+            return None
+        if moved:
+            self._past = [*self._past[1 - _KEPT :], now]
+        overlaps = np.array([self._overlap(now.view, one.view, at) for one, at in zip(past, offsets, strict=True)])
+        chosen = self._sources(offsets, overlaps)
+        if not chosen:
+            return None
+        fitted, corners = register(
+            now.view, [past[i].view for i in chosen], [offsets[i] for i in chosen], self._typical
+        )
+        sources = {i: offset for i, offset in zip(chosen, fitted, strict=True) if offset is not None}
+        if not sources:
+            return None
+        self._typical = float(np.clip(np.median(corners), 0.5 * self._typical, 2.0 * self._typical))
+        now.depth = sweep(now.view, [past[i].view for i in sources], list(sources.values()), self._typical)
+        # Recent views first, since poses drift.
+        order = np.argsort(-overlaps - 0.01 * np.arange(len(past)), kind="stable").tolist()
+        witnesses = [(depth, sources.get(i, offsets[i])) for i in order if (depth := past[i].depth)][:_WITNESSES]
+        sure = confirm(now.depth, [depth for depth, _ in witnesses], [offset for _, offset in witnesses])
+        return _enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
+
+    def _follow_scale(self) -> None:
+        if self._growth != self._graph.growth:
+            self._typical *= self._growth / self._graph.growth
+            self._growth, self._past = self._graph.growth, []
+
+    def _overlap(self, view: View, other: View, offset: Pose) -> float:
+        """The share of a view that another shows, if all lay at the typical depth."""
+        grid = view.camera.resized(8, 6).unproject(np.full((6, 8), 1.0 / self._typical))
+        points = transform(inverse(offset), grid.reshape(-1, 3))
+        ahead = points[points[:, 2] * self._typical > 0.5]
+        return float(inside(other.camera, other.camera.project(ahead)).sum() / len(points))
+
+    def _sources(self, offsets: list[Pose], overlaps: Array) -> list[int]:
+        """Views that show the same from a fair distance aside, and from unlike places."""
+        if not offsets:
+            return []
+        places = np.array(offsets)[:, :3, 3] * self._typical
+        baselines = np.linalg.norm(places * (1.0, 1.0, 0.5), axis=1)
+        scores = overlaps**2 * np.minimum(
+            baselines / _BEST_BASELINE, (_BEST_BASELINE / np.maximum(baselines, 1e-9)) ** 2
+        )
+        scores *= (baselines > _LEAST_BASELINE) & (overlaps > _LEAST_OVERLAP)
+        scores *= 0.98 ** np.arange(len(scores))[::-1]
+        chosen: list[int] = []
+        while len(chosen) < _SOURCES and scores.max() > 0.0:
+            chosen.append(best := int(scores.argmax()))
+            scores *= np.minimum(np.linalg.norm(places - places[best], axis=1) / _BEST_BASELINE, 1.0)
+        return chosen
+
+
+def _enlarged(found: DepthMap, camera: Camera) -> tuple[Array, Array]:
+    """Depth and variance at a camera's size. Pixels beside a step or a hole are dropped, not blended."""
+    rho, size = found.inverse_depth, (camera.width, camera.height)
+    smooth, nearest = (cv2.resize(rho, size, interpolation=way) for way in (cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT))
+    known = np.abs(smooth - nearest) < 0.02 * nearest
+    depth = known / np.maximum(smooth, np.float32(1e-9))
+    return depth, np.square(cv2.resize(found.sigma, size, interpolation=cv2.INTER_NEAREST_EXACT) * depth * depth)

@@ -1,0 +1,66 @@
+"""A colour frame at the sizes at which it is matched, and the geometry between two of them."""
+
+import functools
+import math
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.poses import Pose
+
+SMALLEST_SIDE_PX = 32
+_FINE_PIXELS = 320 * 240
+_COARSE_PIXELS = 240 * 180
+
+
+class View:
+    def __init__(self, frame: Frame) -> None:
+        self.camera, self._colour = _reduced(frame.camera, frame.colour, _FINE_PIXELS)
+        self.grey = cv2.cvtColor(self._colour, cv2.COLOR_RGB2GRAY)
+
+    @functools.cached_property
+    def detail(self) -> Array:
+        """The grey image without its shading, which makes it the same under any exposure."""
+        return _detail(self.grey, 6.0)
+
+    @functools.cached_property
+    def coarse(self) -> tuple[Camera, Array]:
+        """What the plane sweep compares, as (H, W, 4) uint8: detail, brightness, hue, and 255 for "inside"."""
+        camera, colour = _reduced(self.camera, self._colour, _COARSE_PIXELS)
+        grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
+        hue = cv2.addWeighted(colour[..., 0], 0.5, colour[..., 2], -0.5, 128.0)
+        return camera, cv2.merge([_detail(grey, 2.5), grey, hue, np.full_like(grey, 255)])
+
+
+def rays_of(camera: Camera, pixels: Array) -> Array:
+    return np.asarray((pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy))
+
+
+def inside(camera: Camera, pixels: Array, margin: float = 0.0) -> Array:
+    limit = camera.width - 1 - margin, camera.height - 1 - margin
+    return np.asarray(((pixels >= margin) & (pixels <= limit)).all(axis=-1))
+
+
+def homography(own: Camera, other: Camera, other_from_own: Pose, inverse_depth: float) -> Array:
+    """From a camera's pixels to another's, for a plane that faces the first."""
+    linear = other_from_own[:3, :3].copy()
+    linear[:, 2] += inverse_depth * other_from_own[:3, 3]
+    return np.asarray(other.matrix @ linear @ np.linalg.inv(own.matrix))
+
+
+def _reduced(camera: Camera, image: Array, pixels: int) -> tuple[Camera, Array]:
+    shrink = math.sqrt(pixels / (camera.width * camera.height))
+    if shrink > 0.9:
+        return camera, image
+    size = max(1, round(camera.width * shrink)), max(1, round(camera.height * shrink))
+    return camera.resized(*size), cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _detail(grey: Array, reach: float) -> Array:
+    level = grey.astype(np.float32)
+    detail = level - cv2.GaussianBlur(level, (0, 0), reach)
+    contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), reach) + np.float32(16.0))
+    return np.asarray(np.clip(128.5 + 40.0 * detail / contrast, 0.0, 255.0).astype(np.uint8))
