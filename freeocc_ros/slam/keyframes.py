@@ -21,7 +21,9 @@ FOLLOW_UPS = 4  # the map must see through a removed object several times before
 
 _REDUCED_FOCAL_PX = 140.0  # a cup at 3 m still covers three pixels by three
 _PATCH = np.ones((3, 3), np.uint8)
-_NOISE = DepthNoise()
+_BASE, _GROWTH = DepthNoise.base, DepthNoise.growth
+_SIGMAS = 6.5  # a still camera makes some hundred million comparisons in an hour
+_AVERAGED = 10
 
 
 class KeyframePolicy:
@@ -34,6 +36,7 @@ class KeyframePolicy:
         self._stamp = 0.0
         self._skipped = 0
         self._owed = 0
+        self._looks = 1
 
     def wants(self, frame: Frame, pose: Pose) -> bool:
         """Decide on a frame, and remember it if it is taken."""
@@ -53,7 +56,7 @@ class KeyframePolicy:
         earlier = None if exceeds(moved, STILL) else self._depth
         if depth is not None and earlier is not None and depth.shape == earlier.shape:
             depth = np.where(depth > 0, depth, earlier)  # a flickering hole is news only once
-        self._pose, self._depth, self._stamp, self._skipped = pose, depth, frame.stamp, 0
+        self._pose, self._depth, self._stamp, self._skipped, self._looks = pose, depth, frame.stamp, 0, 1
         return True
 
     def _changed(self, depth: Array | None, intrinsics: Intrinsics, pose: Pose) -> bool:
@@ -63,22 +66,18 @@ class KeyframePolicy:
             return True
         changed = np.zeros(depth.shape, np.uint8)
         motion = inverse(self._pose) @ pose
-        _mark_changes(depth, self._depth, intrinsics, motion, _NOISE.base, _NOISE.growth, self._max_range, changed)
+        _mark_changes(depth, self._depth, self._looks, intrinsics, motion, self._max_range, changed)
+        self._looks += 1
         # Outliers and flickering edges are thin; a thing is not.
         return bool(cv2.erode(changed, _PATCH, borderValue=(0,)).any())
 
 
 @compiled_in_place
 def _mark_changes(
-    depth: Array,
-    earlier: Array,
-    intrinsics: Intrinsics,
-    earlier_from_now: Pose,
-    base: float,
-    growth: float,
-    max_range: float,
-    changed: Array,
+    depth: Array, earlier: Array, looks: int, intrinsics: Intrinsics, earlier_from_now: Pose, far: float, changed: Array
 ) -> None:
+    """`earlier` is the mean of so many looks. The first few are added to it, so that smaller changes stand out."""
+    limit = _SIGMAS**2 * (1.0 + 1.0 / min(looks, _AVERAGED))
     fx, fy, cx, cy = intrinsics
     m = earlier_from_now
     height, width = depth.shape
@@ -92,8 +91,9 @@ def _mark_changes(
             u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / expected * fx + cx + 0.5
             v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / expected * fy + cy + 0.5
             if 0.0 <= u < width and 0.0 <= v < height:
-                seen = earlier[int(v), int(u)]
-                if seen <= 0.0:
-                    seen = max_range
-                nearer = min(seen, expected)
-                changed[row, column] = abs(seen - expected) > 4.0 * (base + growth * nearer * nearer)
+                known = earlier[int(v), int(u)]
+                seen = known if known > 0.0 else far
+                if (seen - expected) ** 2 > limit * (_BASE**2 + (_GROWTH * seen * expected) ** 2):
+                    changed[row, column] = 1
+                elif known > 0.0 and looks < _AVERAGED:
+                    earlier[int(v), int(u)] += (expected - known) / (looks + 1)

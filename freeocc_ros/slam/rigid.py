@@ -2,10 +2,10 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.jit import compiled
 from freeocc_ros.core.poses import Pose
 
 Gap = tuple[float, float]
@@ -23,22 +23,30 @@ def exceeds(gap: Gap, limit: Gap) -> bool:
     return gap[0] >= limit[0] or gap[1] >= limit[1]
 
 
+@compiled
 def from_twist(twist: Array) -> Pose:
     """A rotation vector and a translation, in GTSAM's order, as a pose."""
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = cv2.Rodrigues(twist[:3])[0], twist[3:]
+    angle = max(math.sqrt(twist[0] ** 2 + twist[1] ** 2 + twist[2] ** 2), 1e-12)
+    sine, cosine = math.sin(angle) / angle, math.cos(angle)
+    pose = np.zeros((4, 4))
+    pose[3, 3] = 1.0
+    for i in range(3):
+        j, k = (i + 1) % 3, (i + 2) % 3
+        outer = (1.0 - cosine) / angle**2 * twist[i]
+        pose[i, i] = outer * twist[i] + cosine
+        pose[i, j] = outer * twist[j] - sine * twist[k]
+        pose[i, k] = outer * twist[k] + sine * twist[j]
+        pose[i, 3] = twist[3 + i]
     return pose
 
 
+@compiled
 def to_twist(pose: Pose) -> Array:
-    rotation = pose[:3, :3]
-    axis = (rotation - rotation.T)[(2, 0, 1), (1, 2, 0)] / 2.0
-    sine, cosine = math.hypot(*axis), (float(rotation.trace()) - 1.0) / 2.0
-    if sine > 1e-9:
-        axis *= math.atan2(sine, cosine) / sine
-    elif cosine < 0.0:  # half a turn
-        axis = cv2.Rodrigues(np.ascontiguousarray(rotation))[0][:, 0]
-    return np.concatenate([axis, pose[:3, 3]])
+    """The inverse of `from_twist`, for less than half a turn."""
+    x, y, z = pose[2, 1] - pose[1, 2], pose[0, 2] - pose[2, 0], pose[1, 0] - pose[0, 1]
+    sine = max(math.sqrt(x * x + y * y + z * z), 1e-12)
+    scale = math.atan2(sine, pose[0, 0] + pose[1, 1] + pose[2, 2] - 1.0) / sine
+    return np.array([x * scale, y * scale, z * scale, pose[0, 3], pose[1, 3], pose[2, 3]])
 
 
 def tidied(pose: Pose) -> Pose:

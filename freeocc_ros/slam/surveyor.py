@@ -28,11 +28,10 @@ class View:
     def __init__(self, frame: Frame, depth: Array) -> None:
         self.frame = frame
         self.pyramid = build_pyramid(Level(frame.camera, cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY), depth))
-
-    @property
-    def blank(self) -> bool:
-        depth = self.pyramid[0].depth
-        return min(depth.shape) < _MIN_SIDE_PX or ((depth > 0) & (depth < MAX_DEPTH_M)).mean() < _MIN_READINGS
+        coarse = self.pyramid[0].depth
+        readings = np.sort(coarse[(coarse > 0) & (coarse < MAX_DEPTH_M)])
+        self.blank = min(coarse.shape) < _MIN_SIDE_PX or len(readings) < _MIN_READINGS * coarse.size
+        self.distance = 0.0 if self.blank else float(readings[len(readings) // 2])
 
     @functools.cached_property
     def features(self) -> Features:

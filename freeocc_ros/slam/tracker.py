@@ -22,7 +22,8 @@ from freeocc_ros.slam.upkeep import Upkeep
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
 _OVERLAP = 0.72  # a place serves while this much of it is in view,
-_FURTHEST_M = 0.5  # and it is no further away than this
+_FURTHEST = 0.18  # it is no further away than this share of the scene's distance,
+_GAIN = 1.8  # and the exposure has changed by no more than this
 _NEIGHBOURS = 4
 _TOP_SPEED = 2.0  # m/s
 
@@ -89,7 +90,7 @@ class Tracker:
     def _keep_overlap(self, view: View, node: int, fit: Alignment) -> _Fix:
         """Stay with a place, go over to a known one, or make a new one."""
         graph, placement = self._graph, Placement(node, fit.offset)
-        if _serves(fit, _OVERLAP):
+        if _serves(view, fit, _OVERLAP):
             return _Fix(view, placement, fit.information)
         pose, ties = graph.pose_of(placement), []
         for other in self._neighbours(node, pose):
@@ -97,7 +98,7 @@ class Tracker:
             tie = align(self._places.template(other), view.pyramid, guess, NO_PRIOR)
             if not tie.convincing or exceeds(separation(tie.offset, guess), (0.15, 0.1)):
                 continue
-            if _serves(tie, _OVERLAP + 0.05):
+            if _serves(view, tie, _OVERLAP + 0.05):
                 if not graph.linked(node, other):
                     graph.connect(Edge(other, node, tie.offset @ inverse(fit.offset), 0.5 * tie.information))
                 return _Fix(view, Placement(other, tie.offset), tie.information)
@@ -161,8 +162,9 @@ def _search(template: Template, start: Pose, last: View, view: View, prediction:
     return other if other.score > best.score + (0.15 if prediction.measured else 0.03) else best
 
 
-def _serves(fit: Alignment, overlap: float) -> bool:
-    return fit.overlap >= overlap and separation(np.eye(4), fit.offset)[0] < _FURTHEST_M
+def _serves(view: View, fit: Alignment, overlap: float) -> bool:
+    near = separation(np.eye(4), fit.offset)[0] < _FURTHEST * view.distance
+    return near and fit.overlap >= overlap and 1.0 / _GAIN < fit.gain < _GAIN
 
 
 def _reach(last: _Fix, view: View) -> float:

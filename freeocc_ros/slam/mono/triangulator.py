@@ -1,7 +1,7 @@
 """Gives posed colour frames a depth, from the frames before them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose, separation, transform
-from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.graph import Graph, Placement
 from freeocc_ros.slam.mono.consistency import confirm
 from freeocc_ros.slam.mono.registration import register
 from freeocc_ros.slam.mono.sweep import DepthMap, sweep
