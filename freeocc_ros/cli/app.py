@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import logging
 import sys
@@ -33,6 +34,7 @@ class _CurrentStderr(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # loading Numba makes many objects and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale can't spell is no reason to fail
     log = logging.getLogger("freeocc_ros")
@@ -44,3 +46,5 @@ def main() -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter would walk them all again as it ends

@@ -62,12 +62,18 @@ def gpu(config: Config) -> Iterator[Finding]:
     from freeocc_ros.occupancy import cpu
     from freeocc_ros.occupancy.stage import choose_launcher
 
-    launcher, problem = choose_launcher(config.device), _sample_problem()
+    problem = _sample_problem()
     expected, _ = cpu.project(*problem)
-    if launcher is cpu.project:
+    if config.device == "cpu":
+        yield Finding("gpu", "note", "The device is set to cpu. Its kernel runs.")
+        return
+    try:
+        launcher = choose_launcher("cuda")
+    except UserError:
+        if config.device == "cuda":
+            raise
         reason = "No CUDA device answers" if find_spec("cupy") else "CuPy (the `cuda` extra) is not installed"
-        reason = "The device is set to cpu" if config.device == "cpu" else reason
-        yield Finding("gpu", "note", f"{reason}, so voxels are projected on the CPU, whose kernel runs.")
+        yield Finding("gpu", "note", f"{reason}, so only the CPU's kernel was run.")
         return
     fix = "Install the CuPy that matches the driver's CUDA version, or set device to cpu."
     try:

@@ -39,7 +39,8 @@ def listen(client: Client, config: Config) -> Hearing:
     camera.examine()
     health = node.health
     if not captures:
-        raise UserError(health.status("").message.removeprefix("OK") or "The camera has only just appeared. Try again.")
+        cause = health.status("").message.removeprefix("OK")
+        raise UserError(f"{cause} The camera's driver must be running, in the same ROS_DOMAIN_ID.".lstrip())
     gaps = [later.stamp - earlier.stamp for earlier, later in itertools.pairwise(captures)]
     rate = 1 / max(statistics.median(gaps or [_PATIENCE_S]), 1e-3)
     losses = str(health.values["dropped because"]) if health.counts["dropped"] > len(captures) / 2 else ""

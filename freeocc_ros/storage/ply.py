@@ -27,6 +27,7 @@ def write_cloud(stream: BinaryIO, grid: VoxelGrid, labels: Array | None) -> None
 
 
 def write_splats(stream: BinaryIO, gaussians: Array) -> None:
+    gaussians = gaussians[gaussians["support"] > 0]  # the rest are outvoted noise
     variances, axes = np.linalg.eigh(gaussians["covariance"][:, _SYMMETRIC].astype(np.float64))
     axes[..., 0] *= np.linalg.det(axes)[:, None]  # a reflection has no quaternion
     columns = {

@@ -25,13 +25,23 @@ class Thing:
 
 
 @dataclass(frozen=True)
+class Place:
+    """A submap, as a node of the building graph."""
+
+    id: int
+    position: list[float]
+    storey: int
+
+
+@dataclass(frozen=True)
 class Summary:
     frame_id: str
     voxel: float
     keyframes: int
     poses: int
     gaussians: int
-    submaps: int
+    submaps: list[Place]
+    links: list[list[int]]  # pairs of submaps between which one can pass
     occupied: int
     free: int
     bounds: list[list[float]] | None  # the lowest and highest corner of the occupied voxels
@@ -48,7 +58,8 @@ class Summary:
 def summarise(saved: SavedMap) -> Summary:
     state, grid = saved.state, saved.grid
     voxels, ground = grid.occupied(), ground_map(grid, saved.config.robot)
-    cells = voxels["cell"]
+    cells, graph = voxels["cell"], saved.building
+    places = graph.submaps, graph.positions.astype(float).round(3), graph.storeys
     detached = [len(part.gaussians) for part in state.fragments if part.id != MAIN and len(part.gaussians)]
     return Summary(
         frame_id=state.frame_id,
@@ -56,7 +67,8 @@ def summarise(saved: SavedMap) -> Summary:
         keyframes=state.fused,
         poses=len(state.tracking.trajectory.stamps),
         gaussians=len(saved.gaussians) + sum(detached),
-        submaps=sum(len(part.submaps) for part in state.fragments),
+        submaps=[Place(*place) for place in zip(*(column.tolist() for column in places), strict=True)],
+        links=graph.links.tolist(),
         occupied=len(voxels),
         free=int(np.count_nonzero(np.unpackbits(grid.free().bits.view(np.uint8)))),
         bounds=np.round(np.array([cells.min(0), cells.max(0) + 1]) * grid.voxel, 4).tolist() if len(cells) else None,
@@ -74,12 +86,14 @@ def summarise(saved: SavedMap) -> Summary:
 def describe(s: Summary) -> str:
     spans = zip("xyz", *s.bounds, strict=True) if s.bounds else []
     floor = "not seen" if s.floor is None else f"at z = {s.floor:.2f} m, with {s.free_floor_area:.1f} m2 free"
+    storeys = len({place.storey for place in s.submaps})
     rows = {
         "Frame": s.frame_id,
         "Extent": ", ".join(f"{axis} {low:.2f} to {high:.2f} m" for axis, low, high in spans) or "empty",
         "Voxels": f"{s.occupied:,} occupied and {s.free:,} free, of {s.voxel:g} m",
         "Floor": floor,
-        "Gaussians": f"{s.gaussians:,} in {s.submaps} submaps, from {s.keyframes} keyframes and {s.poses} poses",
+        "Gaussians": f"{s.gaussians:,}, from {s.keyframes} keyframes and {s.poses} poses",
+        "Building": f"{len(s.submaps)} submap(s) on {storeys} storey(s), with {len(s.links)} link(s)",
         "Semantics": f"{s.tagged_share:.0%} of the voxels tagged by {s.encoder}" if s.encoder else "none",
     }
     lines = [f"{name:<11}{value}" for name, value in rows.items()]

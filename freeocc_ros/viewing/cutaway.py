@@ -16,6 +16,7 @@ _SILL_M = 0.2
 _SHORTEST_WALL_M = 0.85
 _WALL_THICKNESS_M = 0.1
 _OVERHANG_M, _LOWEST_OVERHANG_M = 0.4, 1.0  # what juts this far from a wall that is cut would be left floating
+_LARGEST_SPARED_M = 1.5  # the box of a larger match may hold enough wall to hide the room
 _BEHIND_M = (0.3, 0.45, 0.6)
 _OFF_THE_WALLS = np.radians(38.0)
 _MOST_PLAN_CELLS = 2000  # a side
@@ -51,7 +52,7 @@ class Cutaway:
         return float(max(candidates, key=merit))
 
     def keeps(self, centres: Array, azimuth: float | None, marks: Sequence[Mark] = ()) -> Array:
-        """Which of (N, 3) voxel centres stay. With no azimuth, all walls do. A match is never cut."""
+        """Which of (N, 3) voxel centres stay. With no azimuth, all walls do. Small matches are never cut."""
         if not self._upright:  # without a floor, there is no telling what is a ceiling or a wall
             return np.ones(len(centres), bool)
         heights = centres[:, 2] - self.level
@@ -61,7 +62,8 @@ class Cutaway:
             kept &= ~self._widened(near, _WALL_THICKNESS_M)[columns] | (heights < _SILL_M)
             kept &= ~self._widened(near, _OVERHANG_M)[columns] | (heights < _LOWEST_OVERHANG_M)
         for mark in marks:
-            kept |= (np.abs(centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
+            if max(mark.match.size) <= _LARGEST_SPARED_M:
+                kept |= (np.abs(centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
         return np.asarray(kept)
 
     def _find_walls(self, centres: Array) -> Array:

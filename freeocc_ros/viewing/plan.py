@@ -1,5 +1,6 @@
 """The 2D grid as Nav2 gets it, x to the right and y up, with the trail, the matches and their goals."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -38,6 +39,9 @@ def draw_plan(
 
     across, down = ((np.arange(side) + 0.5 - side / 2) / zoom for side in size)
     cells = np.pad(ground.cells, 1, constant_values=State.UNKNOWN)
+    if zoom < 2:  # sampling alone would lose thin walls
+        walls = cv2.dilate((cells == State.OCCUPIED).view(np.uint8), np.ones((math.ceil(2 / zoom),) * 2, np.uint8))
+        cells[walls > 0] = State.OCCUPIED
     cells = cells.take(np.floor(middle[1] - down).astype(int) + 1, axis=0, mode="clip")
     cells = cells.take(np.floor(middle[0] + across).astype(int) + 1, axis=1, mode="clip")
     plan = Canvas(colour_cells(cells))

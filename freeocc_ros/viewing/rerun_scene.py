@@ -71,7 +71,7 @@ class RerunScene:
         from rerun import blueprint
 
         low, high = centres.min(axis=0), centres.max(axis=0)
-        middle, reach = (low + high) / 2, max(float(np.linalg.norm(high - low)), 3.0)
+        middle, reach = (low + high) / 2, max(float(np.linalg.norm(high - low)), 6.0)
         eye = middle + reach * np.array([0.55 * np.cos(azimuth), 0.55 * np.sin(azimuth), 1.0])
         view = blueprint.Spatial3DView(
             contents="map/**",

@@ -36,6 +36,7 @@ def test_info_and_export_agree(freeocc, mapping, tmp_path):
     summary, arrays = json.loads(info.stdout), np.load(tmp_path / "voxels")
     assert (summary["occupied"], summary["free"]) == (len(arrays["occupied"]), len(arrays["free"]))
     assert summary["gaussians"] == json.loads(mapping.stdout)["gaussians"]
+    assert {place["storey"] for place in summary["submaps"]} == {0}
     assert summary["floor"] == pytest.approx(-0.025, abs=0.03)
     np.testing.assert_allclose(np.array(summary["bounds"])[:, :2], [(-2.5, -2), (2.5, 2)], atol=0.11)
     assert (summary["things"], summary["detached_fragments"], info.stderr, export.stderr) == ([], 0, "", "")

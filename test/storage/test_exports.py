@@ -131,7 +131,8 @@ def test_ply_has_every_voxel_in_its_colour(saved, tmp_path):
 
 
 def test_splats_decode_to_the_gaussians(saved, tmp_path):
-    rows, gaussians = read_ply(exported(saved, "splat", tmp_path / "a.ply")), saved.gaussians
+    rows = read_ply(exported(saved, "splat", tmp_path / "a.ply"))
+    gaussians = saved.gaussians[saved.gaussians["support"] > 0]
     assert rows.dtype.itemsize == 62 * 4
     axes = Rotation.from_quat(columns(rows, "rot_1", "rot_2", "rot_3", "rot_0")).as_matrix()
     axes = axes * np.exp(columns(rows, "scale_0", "scale_1", "scale_2"))[:, None]

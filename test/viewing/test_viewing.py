@@ -72,7 +72,7 @@ def test_the_ceiling_and_the_near_walls_go_and_the_rest_stays(grid, x, y):
     assert kept[ROOM.scene.box("table").contains(centres, 0.03)].all()
 
 
-def test_a_match_is_faced_and_never_cut(grid):
+def test_a_small_match_is_faced_and_never_cut(grid):
     cutaway, marks = Cutaway(grid, FLOOR), marks_of([CUP, answer("lamp", (0, 0, 2.4), (1, 1, 0.5))])
     azimuth = cutaway.best_azimuth(marks)
     assert np.cos(azimuth) < 0
