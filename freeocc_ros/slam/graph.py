@@ -2,6 +2,7 @@
 
 import copy
 import heapq
+import logging
 import math
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.rigid import inverse
+
+logger = logging.getLogger(__name__)
 
 MAIN = 0
 """The map's own fragment."""
@@ -23,6 +26,7 @@ _NODE = np.dtype(
         ("up_weight", "f8"),  # 1/rad², 0 without a measurement
     ]
 )
+_OUTGROWN = 3
 _DRIFT_PER_M, _DRIFT_PER_RAD = 0.05, 0.05  # m; several times what tracking or wheel odometry should show
 
 
@@ -135,6 +139,16 @@ class Graph:
         self.poses[:] = stretched(self.poses, metres_per_unit)
         self.edges = [replace(edge, offset=stretched(edge.offset, metres_per_unit)) for edge in self.edges]
         self.scaled, self.growth, self.revision = True, self.growth * metres_per_unit, self.revision + 1
+
+    def promote_largest(self) -> None:
+        """A run that was lost soon after its start would otherwise end with next to no map."""
+        fragments, sizes = np.unique(self.fragments, return_counts=True)
+        if sizes.max() > _OUTGROWN * (sizes[0] + 1):
+            largest = fragments[sizes.argmax()]
+            main, promoted = self.fragments == MAIN, self.fragments == largest
+            self.fragments[main], self.fragments[promoted] = largest, MAIN
+            self.revision += 1
+            logger.warning("The part mapped since tracking was lost has outgrown the first, and is now the map.")
 
     def copy(self) -> "Graph":
         twin = copy.copy(self)

@@ -17,6 +17,7 @@ from freeocc_ros.slam.external import ExternalBackend
 from freeocc_ros.slam.graph import MAIN, Graph, Placement, Placements
 from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.memory import Memory
+from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import inverse
@@ -150,6 +151,8 @@ class SlamStage:
         self._state = state
 
     def _advice(self) -> str:
+        if isinstance(self._backend, MonoTracker):
+            return "Tracking found too little texture in them: without depth, it needs well-lit corners."
         if self.source == "track":
             return "Tracking found too little depth in them: check the depth topic and its unit."
         frame_id = self._config.input.map_frame
@@ -161,10 +164,13 @@ class SlamStage:
         if self.source == "external":
             logger.info("Poses: external.")
             return ExternalBackend(self._graph, self._places)
-        from freeocc_ros.slam.tracker import Tracker  # it loads GTSAM
-
         odometry = frame.odometry_pose is not None
         logger.info("Poses: tracked%s.", ", with odometry as a prior" if odometry else "")
         # Each fragment has a keyframe, so counting on from the keyframes avoids the ids of a saved map's fragments.
         resumed = self._next_id or len(self._graph)
-        return Tracker(self._graph, self._places, self._next_id + 1 if resumed else MAIN, odometry, self._background)
+        fragment = self._next_id + 1 if resumed else MAIN
+        if frame.depth is None:
+            return MonoTracker(self._graph, self._places, fragment, frame, self._config.robot.camera_height)
+        from freeocc_ros.slam.tracker import Tracker  # it loads GTSAM
+
+        return Tracker(self._graph, self._places, fragment, odometry, self._background)

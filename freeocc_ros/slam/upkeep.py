@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 _WORTH_OPTIMISING = (0.01, math.radians(0.5))
 _WORTH_LEVELLING = math.radians(1.5)
 _BACKLOG = 16  # nodes
-_OUTGROWN = 3
 _LEVEL_FOR_GOOD = 8  # views of the floor
 
 
@@ -81,7 +80,8 @@ class Upkeep:
         starts = [min(edge.first, edge.second) for edge in strained] + _lean_starts(graph, nodes[-1])
         if starts:
             optimise(graph, _movable(graph) & (np.arange(len(graph)) > min(starts)))
-        self._promote_largest(graph)
+        if self._owns_frame:
+            graph.promote_largest()
 
     def _close(self, graph: Graph, edges: list[Edge]) -> list[Edge]:
         if not edges:
@@ -111,16 +111,6 @@ class Upkeep:
         weight = nodes["up_weight"].sum()
         if weight and math.atan2(math.hypot(up[0], up[1]), up[2]) > max(_WORTH_LEVELLING, 2.0 / math.sqrt(weight)):
             graph.move(members, righting(up, nodes["pose"][0, :3, 3]))
-
-    def _promote_largest(self, graph: Graph) -> None:
-        """A run that was lost soon after its start would otherwise end with next to no map."""
-        fragments, sizes = np.unique(graph.fragments, return_counts=True)
-        if self._owns_frame and sizes.max() > _OUTGROWN * (sizes[0] + 1):
-            largest = fragments[sizes.argmax()]
-            main, promoted = graph.fragments == MAIN, graph.fragments == largest
-            graph.fragments[main], graph.fragments[promoted] = largest, MAIN
-            graph.revision += 1
-            logger.warning("The part mapped since tracking was lost has outgrown the first, and is now the map.")
 
 
 def _lean_starts(graph: Graph, node: int) -> list[int]:

@@ -12,6 +12,7 @@ from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 
 SMALLEST_SIDE_PX = 32
+_FEWEST_CORNERS, _CORNER_CONTRAST = 50, 10
 _FINE_PIXELS = 320 * 240
 _COARSE_PIXELS = 240 * 180
 
@@ -20,6 +21,11 @@ class View:
     def __init__(self, frame: Frame) -> None:
         self.camera, self._colour = _reduced(frame.camera, frame.colour, _FINE_PIXELS)
         self.grey = cv2.cvtColor(self._colour, cv2.COLOR_RGB2GRAY)
+
+    @property
+    def textured(self) -> bool:
+        """Whether it has corners to track, beyond what noise makes."""
+        return len(cv2.FastFeatureDetector.create(_CORNER_CONTRAST).detect(self.grey)) >= _FEWEST_CORNERS
 
     @functools.cached_property
     def detail(self) -> Array:

@@ -1,0 +1,117 @@
+"""Fits a frame to the landmarks, and the landmarks to their key views."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.graph import Edge, Graph
+from freeocc_ros.slam.mono.bundle import adjust
+from freeocc_ros.slam.mono.landmarks import SLOTS, Landmarks, Matches
+from freeocc_ros.slam.mono.views import View, inside, rays_of
+from freeocc_ros.slam.rigid import inverse
+
+FEWEST_MATCHES = 20
+_SIGMA_PX = 0.5
+_OUTLIER = 4.0  # standard deviations
+_FLOW_POINTS = 150
+
+
+@dataclass(frozen=True)
+class Fit:
+    pose: Pose
+    matches: Matches  # those that agree with it
+    inverse_depths: Array  # of their points, with this view's word too
+    cost: float
+    share: float  # of the matches offered
+
+
+def flow(marks: Landmarks, before: View, matches: Matches, view: View, guess: Pose) -> Matches:
+    """Follow some of the last frame's matches by optical flow, which reaches much further than a patch does."""
+    matches = matches[np.arange(0, len(matches), 1 + len(matches) // _FLOW_POINTS)]
+    directions = marks.directions(matches.points, guess)[0]
+    matches, directions = matches[directions[:, 2] > 0.1], directions[directions[:, 2] > 0.1]
+    if not len(matches):
+        return matches
+    start, expected = matches.pixels.astype(np.float32), marks.camera.project(directions).astype(np.float32)
+    pixels, found, errors = cv2.calcOpticalFlowPyrLK(
+        before.detail,
+        view.detail,
+        start,
+        expected,
+        winSize=(15, 15),
+        maxLevel=3,
+        criteria=(3, 10, 0.05),
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )
+    kept = (found[:, 0] == 1) & (errors[:, 0] < 20.0) & inside(marks.camera, pixels)
+    return Matches(matches.points, pixels.astype(float))[kept]
+
+
+def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: tuple[Pose, Array], steps: int = 5) -> Fit:
+    """`prior` is a pose and its information. A point counts along its epipolar line only as its depth is known."""
+    poses, points = np.concatenate([marks.poses, [guess, prior[0]]]), marks.points[matches.points]
+    sightings = marks.sightings_of(matches, np.arange(len(matches)), SLOTS)
+    edge, free = Edge(SLOTS + 1, SLOTS, np.eye(4), prior[1]), np.arange(len(poses)) == SLOTS
+    bundle = adjust(poses, free, points, sightings, _SIGMA_PX / marks.camera.fx, [edge], steps)
+    moved = (bundle.points["inverse_depth"] - points["inverse_depth"]) * np.sqrt(points["weight"])
+    errors = np.hypot(bundle.errors, moved)
+    good, cost = errors < _OUTLIER, float(np.log1p(np.minimum(errors, 2 * _OUTLIER) ** 2).sum())
+    return Fit(
+        bundle.poses[SLOTS], matches[good], bundle.points["inverse_depth"][good], cost, good.sum() / max(len(good), 1)
+    )
+
+
+def two_view_guesses(marks: Landmarks, fit: Fit) -> list[Pose]:
+    """While few depths are known, a turn can pass for a step. These poses owe nothing to the depths' guesses."""
+    hosts = marks.points["host"][fit.matches.points]
+    host = int(np.bincount(hosts).argmax())
+    matches = fit.matches[hosts == host]
+    if len(matches) < FEWEST_MATCHES:
+        return []
+    first, second = marks.points["ray"][matches.points], rays_of(marks.camera, matches.pixels)
+    tolerance, guesses = 2.0 * _SIGMA_PX / marks.camera.fx, []
+    essential = cv2.findEssentialMat(first, second, np.eye(3), cv2.USAC_DEFAULT, 0.999, tolerance)[0]
+    if essential is not None:
+        guesses.append(cv2.recoverPose(essential[:3], first, second, np.eye(3))[1:3])
+    plane = cv2.findHomography(first, second, cv2.RANSAC, tolerance)[0]
+    if plane is not None:
+        _, turns, steps, normals = cv2.decomposeHomographyMat(plane, np.eye(3))
+        guesses += [(turn, step) for turn, step, normal in zip(turns, steps, normals, strict=True) if normal[2, 0] > 0]
+    typical, poses = np.median(marks.points["inverse_depth"][matches.points]), []
+    for turn, step in guesses:
+        turned = np.column_stack([first, np.ones(len(first))]) @ turn.T
+        along, gap = step[:2, 0] - second * step[2, 0], second * turned[:, 2:] - turned[:, :2]
+        inverse_depths = (along * gap).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-12)
+        motion = np.eye(4)
+        motion[:3, :3], motion[:3, 3] = turn, step[:, 0] * np.median(inverse_depths) / max(typical, 1e-6)
+        poses.append(marks.poses[host] @ inverse(motion))
+    return [pose for pose in poses if np.isfinite(pose).all()]
+
+
+def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: list[Edge], typical: float, steps: int = 4) -> None:
+    """Adjust these key views and all that they see. A fragment's first view and a saved map's stay where they are."""
+    rows = marks.seen_from(*slots.tolist())
+    involved = np.flatnonzero(np.isin(marks.sightings["point"], rows))
+    sightings = marks.sightings[involved]
+    rows, sightings["point"] = np.unique(sightings["point"], return_inverse=True)
+    points = marks.points[rows]
+    # The sightings will say again what is known of each depth. In a saved map, they are no longer there to.
+    points["weight"] = np.where(marks.nodes[points["host"]] < graph.fixed, points["weight"], 0.0).clip(
+        typical**-2, 400 * typical**-2
+    )
+    free = np.isin(np.arange(SLOTS), slots) & (graph.nodes["parent"][marks.nodes] >= 0)
+    slot_of = {node: slot for slot, node in enumerate(marks.nodes.tolist())}
+    edges = [
+        replace(edge, first=slot_of[edge.first], second=slot_of[edge.second])
+        for edge in odometry
+        if edge.first in slot_of and edge.second in slot_of and free[[slot_of[edge.first], slot_of[edge.second]]].any()
+    ]
+    if free.any() and free[np.union1d(points["host"], sightings["camera"])].all():
+        free[np.where(free, marks.nodes, len(graph)).argmin()] = False
+    bundle = adjust(marks.poses, free, points, sightings, _SIGMA_PX / marks.camera.fx, edges, steps)
+    graph.poses[marks.nodes[free]], marks.points[rows] = bundle.poses[free], bundle.points
+    graph.revision += 1
+    marks.sightings = np.delete(marks.sightings, involved[bundle.errors > _OUTLIER])

@@ -1,0 +1,56 @@
+"""What a lone camera can't see for itself, and odometry would give: which way is up, and how long a metre is."""
+
+import logging
+import math
+from collections import deque
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.graph import MAIN, Graph
+from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.mono.floor import floor_below
+
+logger = logging.getLogger(__name__)
+
+_WITNESSES = 3  # key views in a row that must agree on the floor
+_SAME_TILT, _SAME_HEIGHT = math.radians(3.0), 0.06
+_CONE_LEVEL, _CONE_GRAVITY, _CONE_UNKNOWN = math.radians(8.0), math.radians(20.0), math.radians(50.0)
+
+
+class Gauge:
+    """Levels the main fragment on the first broad plane under the camera, and scales it on the first floor."""
+
+    def __init__(self, graph: Graph, camera_height: float, gravity: bool) -> None:
+        self._graph = graph
+        self._camera_height = camera_height
+        self._cone = _CONE_GRAVITY if gravity else _CONE_UNKNOWN
+        self._ups: deque[Array] = deque(maxlen=_WITNESSES)
+        self._heights: deque[float] = deque(maxlen=_WITNESSES)
+
+    @property
+    def settled(self) -> bool:
+        return self._cone == _CONE_LEVEL and (self._graph.scaled or not self._camera_height)
+
+    def observe(self, pose: Pose, points: Array) -> float:
+        """Take a key view's points, in its own axes. Returns the factor by which the graph was rescaled."""
+        plane = floor_below(points, pose[2, :3], self._cone)
+        if plane is None:
+            return 1.0
+        self._ups.append(pose[:3, :3] @ plane.normal)
+        self._heights.append(plane.distance if plane.lowest else math.nan)
+        up = np.mean(self._ups, axis=0)
+        if len(self._ups) < _WITNESSES or (np.array(self._ups) @ up).min() < math.cos(_SAME_TILT):
+            return 1.0
+        graph = self._graph
+        if self._cone != _CONE_LEVEL:
+            members, turn = graph.fragments == MAIN, righting(up, np.zeros(3))
+            graph.move(members, turn)
+            self._cone, self._ups = _CONE_LEVEL, deque((turn[:3, :3] @ one for one in self._ups), _WITNESSES)
+        height = float(np.mean(self._heights))
+        if self.settled or not np.ptp(self._heights) < _SAME_HEIGHT * height:
+            return 1.0
+        graph.rescale(self._camera_height / height)
+        logger.info("Found the floor: the map is now in metres, by robot.camera_height.")
+        return self._camera_height / height

@@ -1,0 +1,144 @@
+"""The sparse map that a monocular camera tracks: a bounded set of key views, and the corners that each first saw."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.graph import Graph
+from freeocc_ros.slam.mono.bundle import POINT, SIGHTING
+from freeocc_ros.slam.mono.patches import RADIUS, align_patches
+from freeocc_ros.slam.mono.views import View, inside, rays_of
+from freeocc_ros.slam.rigid import inverse
+
+SLOTS = 64
+EMPTY = -1
+_PER_SLOT = 400
+_SPACING_PX = 9
+_LEAST_CORRELATION = 0.8
+_SOLID = 0.1  # the share of its inverse depth to which a point is known
+_FURTHEST_STRETCH = 1.7
+
+
+@dataclass(frozen=True)
+class Matches:
+    points: Array  # (N,) rows of `Landmarks.points`
+    pixels: Array  # (N, 2)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, kept: Array) -> "Matches":
+        return Matches(self.points[kept], self.pixels[kept])
+
+
+NO_MATCHES = Matches(np.zeros(0, int), np.zeros((0, 2)))
+
+
+class Landmarks:
+    """Key views sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
+
+    def __init__(self, graph: Graph, camera: Camera) -> None:
+        self.camera = camera
+        self.nodes = np.full(SLOTS, EMPTY)
+        self.points = np.zeros(SLOTS * _PER_SLOT, POINT)
+        self.sightings = np.zeros(0, SIGHTING)
+        self.images = np.zeros((SLOTS, camera.height, camera.width), np.uint8)
+        self._halves = np.zeros((SLOTS, (camera.height + 1) // 2, (camera.width + 1) // 2), np.uint8)
+        self._graph = graph
+        self._used = np.zeros(SLOTS, int)
+        self._clock = 0
+
+    @property
+    def poses(self) -> Array:
+        return np.asarray(self._graph.poses[self.nodes])
+
+    def add(self, node: int, grey: Array, matches: Matches, guess: float) -> int:
+        """A key view takes the slot longest unused. Its new corners lie between its matches, at an inverse depth."""
+        slot = int(self._used.argmin())
+        hosts = self.sightings["point"] // _PER_SLOT
+        self.sightings = self.sightings[(self.sightings["camera"] != slot) & (hosts != slot)]
+        matches = matches[matches.points // _PER_SLOT != slot]
+        self.sightings = np.concatenate([self.sightings, self.sightings_of(matches, matches.points, slot)])
+        self.nodes[slot], self.images[slot], self._halves[slot] = node, grey, cv2.pyrDown(grey)
+        self.touch(np.array([slot]))
+
+        room = np.zeros_like(grey)
+        room[RADIUS + 2 : -RADIUS - 2, RADIUS + 2 : -RADIUS - 2] = 1
+        for u, v in np.rint(matches.pixels).astype(int).tolist():
+            cv2.circle(room, (u, v), _SPACING_PX, (0,), -1)
+        found = cv2.goodFeaturesToTrack(grey, _PER_SLOT, 0.003, _SPACING_PX, mask=room, blockSize=5)
+        corners = np.zeros((0, 2)) if found is None else found.reshape(-1, 2)
+        self.points["weight"][self.hosted(slot)] = 0.0
+        fresh = self.points[slot * _PER_SLOT :][: len(corners)]
+        fresh["host"], fresh["ray"] = slot, rays_of(self.camera, corners)
+        fresh["inverse_depth"], fresh["weight"] = guess, guess**-2
+        return slot
+
+    def touch(self, slots: Array) -> None:
+        self._clock += 1
+        self._used[slots] = self._clock
+
+    def hosted(self, *slots: int) -> Array:
+        rows = (np.array(slots, int)[:, None] * _PER_SLOT + np.arange(_PER_SLOT)).ravel()
+        return rows[self.points["weight"][rows] > 0]
+
+    def seen_from(self, *slots: int) -> Array:
+        sighted = self.sightings["point"][np.isin(self.sightings["camera"], slots)]
+        return np.union1d(self.hosted(*slots), sighted)
+
+    def solid(self, rows: Array) -> Array:
+        """A mask of the points whose depth is known."""
+        points = self.points[rows]
+        return np.asarray(points["weight"] * (_SOLID * points["inverse_depth"]) ** 2 > 1.0)
+
+    def sightings_of(self, matches: Matches, points: Array, camera: int) -> Array:
+        sightings = np.zeros(len(matches), SIGHTING)
+        sightings["point"], sightings["camera"], sightings["ray"] = points, camera, rays_of(self.camera, matches.pixels)
+        return sightings
+
+    def matches_of(self, slot: int) -> Matches:
+        rows = self.seen_from(slot)
+        directions = self.directions(rows, self.poses[slot])[0]
+        ahead = directions[:, 2] > 0.1
+        return Matches(rows[ahead], self.camera.project(directions[ahead]))
+
+    def positions(self, rows: Array, pose: Pose) -> Array:
+        """(N, 3), in a camera's axes, of those among the points whose depth is known."""
+        rows = rows[self.solid(rows)]
+        return np.asarray(self.directions(rows, pose)[0] / self.points["inverse_depth"][rows, None])
+
+    def directions(self, rows: Array, pose: Pose) -> tuple[Array, Array]:
+        """The points in a camera's axes, times their inverse depths so that infinity is no special case.
+
+        Also the (N, 3, 3) rotations from their hosts' axes.
+        """
+        points = self.points[rows]
+        motions = (inverse(pose) @ self.poses)[points["host"]]
+        ends = np.column_stack([points["ray"], np.ones(len(rows)), points["inverse_depth"]])
+        return np.einsum("nij,nj->ni", motions[:, :3], ends), motions[:, :3, :3]
+
+    def search(self, view: View, pose: Pose, rows: Array) -> Matches:
+        """Look for points near where a pose puts them; of those that crowd together, only for the best known."""
+        camera = self.camera
+        directions, rotations = self.directions(rows, pose)
+        depths = directions[:, 2]
+        pixels = camera.project(np.column_stack([directions[:, :2], np.maximum(depths, 1e-3)]))
+        alike = (depths < _FURTHEST_STRETCH) & (depths > 1.0 / _FURTHEST_STRETCH) & (rotations[:, 2, 2] > 0.7)
+        order = np.flatnonzero(alike & inside(camera, pixels, RADIUS + 1))
+        order = order[np.argsort(-self.points["weight"][rows[order]], kind="stable")]
+        cells = (pixels[order] // (_SPACING_PX - 2)) @ (1, camera.width)
+        chosen = order[np.unique(cells, return_index=True)[1]]
+
+        rows, pixels, turns, focal = rows[chosen], pixels[chosen], rotations[chosen], np.array([camera.fx, camera.fy])
+        steps = turns[:, :2, :2] - rays_of(camera, pixels)[:, :, None] * turns[:, 2:, :2]
+        warps = np.linalg.inv(steps * focal[:, None] / focal) * depths[chosen, None, None]
+        slots, origins = rows // _PER_SLOT, self.points["ray"][rows] * focal + (camera.cx, camera.cy)
+        rough = pixels / 2.0
+        align_patches(self._halves, cv2.pyrDown(view.grey), slots, origins / 2.0, warps, rough)
+        pixels = 2.0 * rough
+        scores = align_patches(self.images, view.grey, slots, origins, warps, pixels)
+        return Matches(rows, pixels)[scores > _LEAST_CORRELATION]

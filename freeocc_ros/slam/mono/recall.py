@@ -1,0 +1,57 @@
+"""Key views as places, by which a lost camera or a later run finds itself."""
+
+import cv2
+import numpy as np
+
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.features import detect, match
+from freeocc_ros.slam.memory import Snapshot
+from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
+from freeocc_ros.slam.mono.views import View
+from freeocc_ros.slam.places import Place, Places
+from freeocc_ros.slam.pyramid import Level
+
+_REACH_PX = 7  # how far around a corner its depth is taken to hold
+_CANDIDATES = 3
+_MIN_INLIERS = 20
+_RECALLED_SIGMA = 0.03
+
+
+def remember(marks: Landmarks, places: Places, slot: int) -> None:
+    points = marks.positions(marks.seen_from(slot), marks.poses[slot])
+    points = points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)]
+    depth = np.zeros(marks.images[slot].shape, np.float32)
+    for (u, v), z in zip(
+        np.rint(marks.camera.project(points)).astype(int).tolist(), points[:, 2].tolist(), strict=True
+    ):
+        cv2.circle(depth, (u, v), _REACH_PX, (z,), -1)
+    if len(points) >= _MIN_INLIERS:
+        places.add(int(marks.nodes[slot]), Place(Snapshot.of(Level(marks.camera, marks.images[slot], depth))))
+
+
+def recognise(places: Places, view: View, among: list[int]) -> list[tuple[int, Pose]]:
+    """Nodes whose features agree on a pose for the view, with that node_from_view."""
+    if not among:
+        return []
+    # Only the known side of a match needs true depth.
+    features = detect(Level(view.camera, view.grey, np.ones(view.grey.shape, np.float32)))
+    found = [
+        (node, match(places.by_node[node].features, features))
+        for node in places.most_alike(features, among, _CANDIDATES)
+    ]
+    return [(node, rough.offset) for node, rough in found if rough and rough.inliers >= _MIN_INLIERS]
+
+
+def revive(marks: Landmarks, places: Places, node: int) -> int:
+    """The slot of a place, which becomes a key view again if it no longer is one."""
+    if node in marks.nodes:
+        return int(np.argmax(marks.nodes == node))
+    level, camera = places.by_node[node].snapshot.level(), marks.camera
+    warp, size = camera.matrix @ np.linalg.inv(level.camera.matrix), (camera.width, camera.height)
+    depth = cv2.warpPerspective(level.depth, warp, size, flags=cv2.INTER_NEAREST)
+    slot = marks.add(node, cv2.warpPerspective(level.grey, warp, size), NO_MATCHES, 1.0)
+    rows = marks.hosted(slot)
+    u, v = np.rint(marks.points["ray"][rows] * (camera.fx, camera.fy) + (camera.cx, camera.cy)).astype(int).T
+    marks.points["inverse_depth"][rows] = 1.0 / np.maximum(depth[v, u], 1e-3)
+    marks.points["weight"][rows] = (depth[v, u] / _RECALLED_SIGMA) ** 2
+    return slot
