@@ -90,7 +90,7 @@ def _table(report: dict[str, Any]) -> str:
     for top in report["top_k"]:
         rows |= {f"mIoU, {top['k']} largest": top["largest"], f"mIoU, {top['k']} best": top["best"]}
     lines = [
-        "{poses} of {frames} poses aligned, with an error of {ate:.3f} m at scale {scale:.3f}.".format(**report),
+        "{poses} of {frames} poses aligned, with an error of {ate:.4f} m at scale {scale:.3f}.".format(**report),
         f"Percentages over {report['voxel']:g} m voxels:\n",
         *(f"{name:<24}{value:>7.2f}" for name, value in rows.items() if value is not None),
     ]

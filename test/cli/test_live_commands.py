@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import pytest
 from PIL import Image
 
+from freeocc_ros.storage.saved_map import SavedMap
+from freeocc_ros.viewing.picture import write_picture
 from scenes.messages import COLOUR, OPTICAL_FRAME
 
 pytest.importorskip("rclpy")
@@ -50,5 +52,6 @@ def test_view_draws_what_the_running_nodes_hold(freeocc, mapping, tmp_path):
             assert client.load_map("room.map").success
             assert client.wait(lambda: client.points([(1.0, 0.0, 0.5)]).states[0] == 0, 300)
         freeocc("view", "-o", tmp_path / "live.png")
-    freeocc("view", mapping.path, "-o", tmp_path / "saved.png")
+    saved = SavedMap.open(mapping.path)
+    write_picture(tmp_path / "saved.png", saved.grid, saved.config.robot)
     assert Image.open(tmp_path / "live.png").tobytes() == Image.open(tmp_path / "saved.png").tobytes()
