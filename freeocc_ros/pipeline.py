@@ -14,6 +14,7 @@ from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.refinement.stage import Refiner
 from freeocc_ros.slam.stage import SlamResult
 from freeocc_ros.storage.tracking import resume_slam, tracking_state
 
@@ -42,6 +43,7 @@ class Pipeline:
         self._earlier = self.gaussians.tracking
         self.slam = resume_slam(config, self.gaussians.next_keyframe_id, self._earlier)
         self._occupancy = OccupancyStage(config)
+        self._refiner = Refiner(config, self.gaussians)
         self._semantics: SemanticStage | None = None
         if config.semantics.enabled:
             with self._timed("semantics"):
@@ -79,6 +81,7 @@ class Pipeline:
         self._project()
         if not self.gaussians.scaled:
             logger.warning(UNSCALED)
+        self._refiner.refine()
         self.gaussians.tracking = tracking_state(self.slam, self._earlier)
         return self.gaussians.state()
 
@@ -88,6 +91,7 @@ class Pipeline:
                 self.gaussians.correct(result.correction)
             for keyframe in result.keyframes:
                 self.gaussians.fuse(keyframe)
+                self._refiner.offer(keyframe)
                 self.tally.fused += keyframe.depth is not None
         if result.correction or result.keyframes:
             self._project()

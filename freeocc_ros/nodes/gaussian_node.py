@@ -19,6 +19,7 @@ from freeocc_ros.nodes.map_folder import MapFolder
 from freeocc_ros.nodes.pacing import Throttle
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.view_feed import ViewFeed
+from freeocc_ros.refinement.stage import Refiner
 from freeocc_ros.srv import MapFile
 from freeocc_ros.storage.map_file import load_map, save_map
 
@@ -56,6 +57,7 @@ class GaussianNode(StageNode):
         self.create_service(MapFile, "save_map", self._save, callback_group=one_at_a_time)
         self.create_service(MapFile, "load_map", self._load, callback_group=one_at_a_time)
         self.create_service(Trigger, "reset", self._reset, callback_group=one_at_a_time)
+        self.on_tick(self._refine)
         self.on_tick(self._autosave_when_due)
 
     def examine(self) -> None:
@@ -75,6 +77,7 @@ class GaussianNode(StageNode):
     def _begin(self, stage: GaussianStage) -> None:
         """Make this the map, for every node."""
         self._stage, self._feed = stage, ViewFeed()
+        self._refiner = Refiner(self.config, stage)
         # Tied to the autosave, so that a restart from it leaves the tracker running.
         self._epoch = zlib.crc32(self._folder.autosave.name.encode())
         stage.changes()  # the snapshots below say it all
@@ -92,6 +95,7 @@ class GaussianNode(StageNode):
         if step.keyframe:
             with self.health.attempting("fused"):
                 self._stage.fuse(step.keyframe)
+                self._refiner.offer(step.keyframe)
         self._hand_on()
         if step.keyframe and self.config.semantics.enabled:
             self._feed.add(step.keyframe)
@@ -123,6 +127,11 @@ class GaussianNode(StageNode):
         if self._views.heard and (view := self._feed.take()):
             self._view_seconds = 8e-6 * self._views.send(Step(keyframe=view)) / self.config.live.view_bandwidth
             self._view_pace.request()
+
+    def _refine(self) -> None:
+        if self._refiner.poll():
+            self.health.counts["refined"] += 1
+            self._unsaved = True
 
     def _autosave_when_due(self) -> None:
         idle = self._autosaving is None or self._autosaving.done()
@@ -157,6 +166,7 @@ class GaussianNode(StageNode):
     def _replace(self, stage: GaussianStage) -> None:
         if self._unsaved:
             self._autosave()
+        self._refiner.close()
         self._folder.start_next_autosave()
         self._begin(stage)
         self._autosave()  # or a restart would bring the old map back

@@ -28,12 +28,12 @@ from freeocc_ros.refinement.views import View
 
 PASSES = 20
 """Over the views, unless the time runs out first."""
-STRIDE = 3
-"""A step draws every third pixel of every third row, from a random corner: many cheap steps beat few exact ones."""
+STRIDE = 4
+"""A step draws every fourth pixel of every fourth row, from a random corner: many cheap steps beat few exact ones."""
 DEPTH_WEIGHT = 0.002
 COVER_WEIGHT = 0.02
 
-RATES = (LOG_SCALE, 0.08), (ROTATION, 0.04), (LOGIT, 0.2), (COLOUR, 0.02)
+RATES = (LOG_SCALE, 0.1), (ROTATION, 0.03), (LOGIT, 0.2), (COLOUR, 0.015)
 _FREE_CENTRE_RATE_VOXELS = 0.04
 _SETTLING_STEPS = 30.0  # after so many of its own, a Gaussian's rates have halved
 _WIDEST_VOXELS = 1.5
@@ -66,7 +66,8 @@ def fit(
             targets[index] = _aim(views[index], anchors[views[index].viewpoint.submap], centres, state.voxel, device)
         target = targets[index]
         shown = descent.looks.index_select(0, target.rows).requires_grad_()
-        loss = _loss(shown, target, *rng.integers(STRIDE, size=2).tolist(), voxel=state.voxel)
+        top, left = (rng.integers(STRIDE, size=2) % target.view.depth.shape).tolist()
+        loss = _loss(shown, target, top, left, state.voxel)
         descent.step(target.rows, torch.autograd.grad(loss, shown)[0])
     return descent.looks.cpu().numpy(), refined | (descent.steps[:, 0] > 0).cpu().numpy()
 

@@ -14,6 +14,7 @@ from freeocc_ros.core.rotations import quaternion_from_matrix
 from freeocc_ros.core.updates import UNSCALED
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.ground import ground_map
+from freeocc_ros.refinement.looks import map_looks
 from freeocc_ros.storage import nav2, octomap, ply
 from freeocc_ros.storage.files import check_writable, replacing
 from freeocc_ros.storage.labels import Classes
@@ -50,7 +51,7 @@ def export_map(
             case "ply":
                 ply.write_cloud(stream, saved.grid, labels)
             case "splat":
-                ply.write_splats(stream, saved.gaussians)
+                ply.write_splats(stream, map_looks(saved.state))
             case "octomap":
                 stream.write(octomap.binary_file(saved.grid))
             case "tum":
