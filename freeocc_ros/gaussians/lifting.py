@@ -20,6 +20,8 @@ _REACH_NORMAL = 1.0  # the distance between unit vectors 60° apart
 _REACH_COLOUR = 12.0
 _STRAYED = 1.5  # reaches, in place and colour, beyond which a Gaussian leaves its patch
 _NEAREST_M = 0.1
+_SPILL_TOKENS = 1.5  # how far a thing's features spill onto what is behind it
+_CLUTTER_PENALTY = 9.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Sighting:
     normals: Array  # (S, 3), towards the camera
     colours: Array  # (S, 3), perceptual
     tokens_per_metre: Array  # (S,)
+    clutter: Array  # (S,) the share of the tokens around each that shows something in front of it
 
 
 def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sighting:
@@ -45,9 +48,12 @@ def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sigh
     z, measured = points[rows, 2], view.depth[v, u]
     seen = (measured > 0) & (np.abs(z - measured) < 0.6 * voxel + 2 * np.hypot(noise.base, noise.growth * z**2))
     rows = rows[seen]
-    normals = _normals(camera.unproject(view.depth))[v[seen], u[seen]]
-    tokens_per_metre = camera.fx * view.features.shape[1] / camera.width / z[seen]
-    return Sighting(rows, points[rows], pixels[seen], normals, perceptual(gaussians["colour"][rows]), tokens_per_metre)
+    u, v, surface = u[seen], v[seen], camera.unproject(_smoothed(view.depth))
+    normals = _normals(surface)[v, u]
+    token = camera.width / view.features.shape[1], camera.height / view.features.shape[0]
+    clutter = _clutter(surface, u, v, normals, _SPILL_TOKENS * np.array(token))
+    colours = perceptual(gaussians["colour"][rows])
+    return Sighting(rows, points[rows], pixels[seen], normals, colours, camera.fx / token[0] / z[seen], clutter)
 
 
 def group(sighting: Sighting, patches: Array, voxel: float) -> tuple[Array, Array]:
@@ -69,7 +75,7 @@ def pool(view: FeatureView, sighting: Sighting, groups: Array, count: int) -> tu
     tokens = (sighting.pixels + 0.5) * (columns / view.camera.width, rows / view.camera.height) - 0.5
     tokens = np.clip(tokens, 0, (columns - 1, rows - 1))
     shares = np.zeros((count, rows * columns), np.float32)
-    _spread(tokens, sighting.tokens_per_metre, groups, columns, shares)
+    _spread(tokens, sighting.tokens_per_metre * np.exp(-_CLUTTER_PENALTY * sighting.clutter), groups, columns, shares)
     weights = shares.sum(axis=1)
     return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], weights
 
@@ -80,6 +86,13 @@ def _strayed(traits: Array, reaches: Array, patches: Array) -> Array:
     offsets = np.stack([trait - (np.bincount(groups, trait) / sizes)[groups] for trait in traits.T[:6]])
     offsets[:3] /= reaches
     return np.asarray(np.linalg.norm(offsets, axis=0) > _STRAYED)
+
+
+def _smoothed(depth: Array) -> Array:
+    """A stereo camera's noise is even in inverse depth, so one bilateral filter suits all ranges."""
+    inverse = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
+    inverse = cv2.bilateralFilter(inverse, 7, 3 * DepthNoise().growth, 3.0)
+    return np.asarray(np.divide(1, inverse, out=np.zeros_like(depth), where=depth > 0))
 
 
 def _normals(points: Array) -> Array:
@@ -95,6 +108,25 @@ def _normals(points: Array) -> Array:
 
 def _unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+@compiled
+def _clutter(surface: Array, columns: Array, rows: Array, normals: Array, reach: Array) -> Array:
+    height, width, _ = surface.shape
+    shares = np.zeros(len(rows))
+    for i in range(len(rows)):
+        own = surface[rows[i], columns[i]]
+        for down in range(-3, 4):
+            for across in range(-3, 4):
+                row = min(max(rows[i] + int(down * reach[1] / 3), 0), height - 1)
+                other = surface[row, min(max(columns[i] + int(across * reach[0] / 3), 0), width - 1)]
+                rise, distance = 0.0, 0.0
+                for axis in range(3):
+                    rise += (other[axis] - own[axis]) * normals[i, axis]
+                    distance += (other[axis] - own[axis]) ** 2
+                if 0 < other[2] < own[2] and rise > 0.02 * own[2] + 0.2 * np.sqrt(distance):
+                    shares[i] += 1 / 49
+    return shares
 
 
 @compiled

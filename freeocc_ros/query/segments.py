@@ -15,8 +15,8 @@ from freeocc_ros.core.jit import compiled
 from freeocc_ros.query.surface import Links, Surface
 
 # Both weigh a link's strength against evidence, which is a patch's weight: voxels times views times tokens per metre.
-_MERGING = 8.0
-_SHARING = 20.0
+_MERGING = 3.0
+_SHARING = 10.0
 _FIRST_BAR = 64.0  # merging starts with the strongest links and lowers its bar round by round
 _BAR_STEP = 1.5
 

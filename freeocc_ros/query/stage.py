@@ -17,6 +17,7 @@ from freeocc_ros.query.answers import Answer, Entry, Match
 from freeocc_ros.query.goals import GoalFinder
 from freeocc_ros.query.instances import Identities, Instance, distinct
 from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_things, name_things
+from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.language import Language
 from freeocc_ros.query.scoring import Background
 from freeocc_ros.query.sectors import Sector, Sectors
@@ -118,12 +119,13 @@ class QueryStage:
         if not (sectors and names):
             return np.full(len(cells), UNLABELLED, np.int32)
         embeddings = self.load().embed_classes(names)
-        tagged, labels = [], []
-        for sector in sectors:
-            segments = sector.segments
-            tagged.append(segments.voxels["cell"][sector.inside])
-            labels.append((segments.features @ embeddings.T).argmax(axis=1)[segments.members[sector.inside]])
-        return np.asarray(np.concatenate(labels)[KDTree(np.concatenate(tagged)).query(cells)[1]], np.int32)
+        classes = classify(np.concatenate([sector.segments.features @ embeddings.T for sector in sectors]))
+        starts = np.cumsum([0, *(len(sector.segments.sizes) for sector in sectors[:-1])])
+        members = [
+            start + sector.segments.members[sector.inside] for start, sector in zip(starts, sectors, strict=True)
+        ]
+        tagged = np.concatenate([sector.segments.voxels["cell"][sector.inside] for sector in sectors])
+        return np.asarray(classes[np.concatenate(members)[KDTree(tagged).query(cells)[1]]], np.int32)
 
     def inventory(self) -> list[Entry]:
         """The kinds of thing in the map, largest first. It is also the legend of `semantic_colours`."""

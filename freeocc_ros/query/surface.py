@@ -63,7 +63,7 @@ def describe_surface(voxels: Array, patches: Array) -> Surface:
     voxels["patch"] = patches[tagged]
     centres, spreads, colours = _moments(voxels["point"], voxels["colour"], members, sizes)
     colours = perceptual(colours)
-    steps = _steps(centres, spreads, sizes, first, second) / _STEP_M
+    steps = _steps(centres, spreads, sizes, first, second)
     contrasts = np.linalg.norm(colours[first] - colours[second], axis=1) / _COLOUR_STEP
     strengths = contacts / (1 + steps**2) ** 2 / (1 + contrasts**2)
     return Surface(voxels, members, ids, sizes, Links(first, second, contacts, strengths))
@@ -120,7 +120,7 @@ def _moments(points: Array, colours: Array, members: Array, sizes: Array) -> tup
 
 
 def _steps(centres: Array, spreads: Array, sizes: Array, first: Array, second: Array) -> Array:
-    """How much farther the worse of two patches lies from their common plane than from its own."""
+    """How much farther the worse of two patches lies from their common plane than from its own, in tolerances."""
     share = sizes[first] / (sizes[first] + sizes[second])
     offsets, part = centres[first] - centres[second], share[:, None, None]
     joint = part * spreads[first] + (1 - part) * (spreads[second] + part * offsets[:, :, None] * offsets[:, None, :])
@@ -130,4 +130,5 @@ def _steps(centres: Array, spreads: Array, sizes: Array, first: Array, second: A
         np.einsum("li,lij,lj->l", normals, spreads[side], normals) + (lever * gaps) ** 2 - roughness[side]
         for side, lever in ((first, 1 - share), (second, share))
     ]
-    return np.asarray(np.sqrt(np.maximum(np.maximum(*excesses), 0)))
+    tolerances = _STEP_M**2 + np.minimum(roughness[first], roughness[second])
+    return np.asarray(np.sqrt(np.maximum(np.maximum(*excesses), 0) / tolerances))
