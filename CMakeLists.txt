@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(freeocc_ros C CXX)
 
+include(compat/wheel_includes.cmake)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)

@@ -64,7 +64,6 @@ def build_with_cmake(source: Path, prefix: Path, site: Path) -> None:
         "BUILD_TESTING": "OFF",
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_INSTALL_PREFIX": prefix,
-        "CMAKE_PROJECT_INCLUDE": ROOT / "compat/wheel_includes.cmake",
         "INSTALL_MODULES": "OFF",
         "PYTHON_INSTALL_DIR": site,
         "Python3_EXECUTABLE": sys.executable,

@@ -1,4 +1,5 @@
 # The ROS wheels export include paths of the machine that built them, which CMake refuses. Drop them once all are known.
+# With ROS from apt there are none.
 function(drop_foreign_includes)
   get_directory_property(targets IMPORTED_TARGETS)
   list(FILTER targets INCLUDE REGEX "__rosidl_generator_py$")

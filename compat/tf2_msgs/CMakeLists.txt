@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(tf2_msgs C CXX)
 
+include(../wheel_includes.cmake)
 find_package(ament_cmake REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(geometry_msgs REQUIRED)

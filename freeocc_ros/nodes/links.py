@@ -1,7 +1,7 @@
 """Streams of updates from node to node, which mend themselves.
 
-Each update has the next sequence number, and a heartbeat repeats the last. A receiver that starts late or misses one
-asks for a snapshot, which then travels in the same stream.
+Each update has the next sequence number, and in a lull a heartbeat repeats the last. A receiver that starts late or
+misses one asks for a snapshot, which then travels in the same stream.
 """
 
 import time
@@ -83,7 +83,7 @@ class Sender(Generic[Value]):
         self.epoch = NO_EPOCH
         self._health, self._link, self._snapshot = node.health, link, snapshot
         self._sequence = time.time_ns()
-        self._last_snapshot = 0
+        self._last_snapshot = self._last_beat = 0
         self._publisher = node.create_publisher(Packet, link.topic, link.depth)
         node.create_subscription(UInt64, link.request_topic, self._answer, 1)
         node.on_tick(self._beat)
@@ -112,8 +112,9 @@ class Sender(Generic[Value]):
 
     def _beat(self) -> None:
         self._health.values[f"sent {self._link.name}"] = self._sequence
-        if self.epoch != NO_EPOCH:
+        if self.epoch != NO_EPOCH and self._sequence == self._last_beat:
             self._publish(None)
+        self._last_beat = self._sequence
 
     def _publish(self, value: Value | None, snapshot: bool = False) -> int:
         packet = Packet(epoch=self.epoch, sequence=self._sequence, snapshot=snapshot)

@@ -18,7 +18,7 @@ from freeocc_ros.query.answers import Answer
 from freeocc_ros.query.stage import QueryStage
 from freeocc_ros.srv import ListThings, QueryText
 
-_REFRESH_S = 2.0
+_REFRESH_S = 1.0
 _NO_ANSWER = Answer("", False, "")
 
 
@@ -39,7 +39,8 @@ class QueryNode(StageNode):
             LatchedOutput(self, PointCloud2, "semantic", self._semantic_cloud, SLOW_OUTPUT),
             LatchedOutput(self, MarkerArray, "legend", self._legend, SLOW_OUTPUT),
         ]
-        self._refresh = Throttle(self, lambda: _REFRESH_S, self._catch_up)
+        self._behind = False
+        self._refresh = Throttle(self, lambda: 0.0 if self._behind else _REFRESH_S, self._catch_up)
         self._voxels = Receiver(self, links.VOXELS, self._apply_voxels)
         self._patches = Receiver(self, links.PATCHES, self._apply_patches)
         self._epoch = NO_EPOCH
@@ -66,7 +67,9 @@ class QueryNode(StageNode):
             self._refresh.request()
         elif not self._hindrance():
             with self.health.attempting("refreshed"):
-                self._stage.refresh()
+                self._behind = self._stage.refresh()
+                if self._behind:
+                    self._refresh.request()
                 self.health.values["tagged share"] = round(self._stage.tagged_share, 3)
                 for output in self._map_outputs:
                     output.changed()

@@ -1,5 +1,7 @@
 """The node that encodes views, with whatever time the others leave."""
 
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+
 from freeocc_ros.nodes import links
 from freeocc_ros.nodes.links import Receiver, Sender, Step
 from freeocc_ros.nodes.model_thread import ModelThread
@@ -8,7 +10,7 @@ from freeocc_ros.nodes.view_feed import decompress
 from freeocc_ros.semantics.stage import SemanticStage
 
 _NICENESS = 12  # a fifteenth of a busy core: never in the way, never quite starved
-_LOOK_EVERY_S = 0.1
+_LOOK_EVERY_S = 0.05
 
 
 class SemanticNode(StageNode):
@@ -20,7 +22,8 @@ class SemanticNode(StageNode):
         self._features = Sender(self, links.FEATURES, lambda: None)
         self._views = Receiver(self, links.VIEWS, self._offer, self._start_over)
         self.health.backlogs.append(lambda: self._model.ready * (self._stage.pending + self._encoding))
-        self.every(_LOOK_EVERY_S, self._encode)
+        # In a group of its own, or no other callback would run while it awaits the encoder.
+        self.every(_LOOK_EVERY_S, self._encode, MutuallyExclusiveCallbackGroup())
 
     def _start_over(self) -> None:
         """Every view that the map still lacks is about to come again."""

@@ -18,7 +18,7 @@ from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.tf_output import TfOutput
 from freeocc_ros.nodes.vectors import header, stamped_pose
 from freeocc_ros.recordings.messages import frame_name, frame_of
-from freeocc_ros.slam.stage import _WARNINGS as WARNINGS
+from freeocc_ros.slam.stage import WARNINGS
 
 _POLL_S = 0.01
 _LONGEST_TURN_S = 0.1

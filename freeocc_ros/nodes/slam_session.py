@@ -3,19 +3,17 @@
 import numpy as np
 
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.frames import Frame, PoseCorrection, Trajectory
-from freeocc_ros.core.packing import pack, unpack
+from freeocc_ros.core.frames import Frame, PoseCorrection
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.gaussians.state import TrackingState
-from freeocc_ros.slam.memory import Memory
-from freeocc_ros.slam.stage import SlamResult, SlamStage
+from freeocc_ros.slam.stage import SlamResult
+from freeocc_ros.storage.tracking import resume_slam, tracking_state
 
 
 class SlamSession:
     def __init__(self, config: Config, first_keyframe_id: int, earlier: TrackingState) -> None:
-        memory = None if earlier.memory is None else unpack(Memory, earlier.memory.tobytes())
-        self.stage = SlamStage(config, first_keyframe_id, background=True, memory=memory)
-        self._earlier = earlier.trajectory
+        self.stage = resume_slam(config, first_keyframe_id, earlier, background=True)
+        self._earlier = earlier
         self._anchors: dict[int, tuple[Pose, int]] = {}
         self._scaled = True
 
@@ -34,6 +32,4 @@ class SlamSession:
         return PoseCorrection(np.array(list(self._anchors)), poses, fragments, self._scaled)
 
     def tracking_state(self) -> TrackingState:
-        parts = self._earlier, self.stage.trajectory()
-        stamps, poses = np.concatenate([p.stamps for p in parts]), np.concatenate([p.poses for p in parts])
-        return TrackingState(Trajectory(stamps, poses), np.frombuffer(pack(self.stage.memory()), np.uint8))
+        return tracking_state(self.stage, self._earlier)

@@ -16,6 +16,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.paging import pager
 from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.health import Health
 from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
@@ -33,6 +34,7 @@ class StageNode(Node):  # type: ignore[misc]
         super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
         _log_through(self.get_logger())
         self.config = declare_config(self, self.adjustable)
+        pager.budget = self.config.map.memory_budget * 2**20
         self.health = Health()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._on_tick: list[Callable[[], None]] = []
@@ -40,9 +42,9 @@ class StageNode(Node):  # type: ignore[misc]
         self.add_on_set_parameters_callback(self._set_parameters)
         self.every(self.config.live.report_interval, self._tick)
 
-    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+    def every(self, seconds: float, callback: Callable[[], object], group: Any = None) -> Any:
         """A timer that goes on while simulated time is paused."""
-        return self.create_timer(seconds, callback, clock=self._steady_clock)
+        return self.create_timer(seconds, callback, group, clock=self._steady_clock)
 
     def on_tick(self, callback: Callable[[], None]) -> None:
         self._on_tick.append(callback)
@@ -86,6 +88,7 @@ class StageNode(Node):  # type: ignore[misc]
         for callback in self._on_tick:
             callback()
         self.examine()
+        self.health.values["on disk MB"] = round(pager.paged_bytes / 1e6)
         report = DiagnosticArray(status=[self.health.status(self.get_fully_qualified_name())])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)

@@ -1,0 +1,64 @@
+"""Frames on the topics of the RealSense driver and a robot's TF, for the live benchmark and the nodes' tests."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import Frame
+from scenes import messages
+from scenes.messages import BODY_FROM_OPTICAL, COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, TF, TF_STATIC
+
+_KINDS = {COLOUR: Image, DEPTH: Image, COLOUR_INFO: CameraInfo, DEPTH_INFO: CameraInfo, TF: TFMessage}
+
+
+class LiveCamera:
+    def __init__(self, node: Node, reliable: bool = True) -> None:
+        self._node = node
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        self._publishers = {
+            topic: node.create_publisher(
+                kind, topic, 200 if topic == TF else QoSProfile(depth=200, reliability=reliability)
+            )
+            for topic, kind in _KINDS.items()
+        }
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._publishers[TF_STATIC] = node.create_publisher(TFMessage, TF_STATIC, latched)
+        self._publishers[TF_STATIC].publish(_cdr(messages.static_transforms(0.0, BODY_FROM_OPTICAL)))
+
+    def heard(self) -> bool:
+        return all(publisher.get_subscription_count() for publisher in self._publishers.values())
+
+    def show(self, frame: Frame, without: Collection[str] = ()) -> None:
+        self.send(serialised(frame), without)
+
+    def send(self, frame: dict[str, bytes], without: Collection[str] = ()) -> None:
+        for topic, message in frame.items():
+            if topic not in without:
+                self._publishers[topic].publish(message)
+
+    def unplug(self) -> None:
+        for publisher in self._publishers.values():
+            self._node.destroy_publisher(publisher)
+
+
+def serialised(frame: Frame) -> dict[str, bytes]:
+    return {topic: _cdr(item) for topic, item in messages.frame_messages(frame, BODY_FROM_OPTICAL, compressed=False)}
+
+
+def _cdr(message: Any) -> bytes:
+    return bytes(messages.TYPES.serialize_cdr(message, message.__msgtype__))
+
+
+def cloud_points(cloud: PointCloud2) -> Array:
+    """(N, 3) of a cloud that begins with float32 x, y and z."""
+    return np.frombuffer(cloud.data, np.float32).reshape(-1, cloud.point_step // 4)[:, :3]
+
+
+def cells_of(points: Array, voxel: float = 0.05) -> set[tuple[int, ...]]:
+    return set(map(tuple, np.floor(points / voxel).astype(int).tolist()))
