@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.backend import Backend
+from freeocc_ros.slam.droid.install import find_install
 from freeocc_ros.slam.exposure import Exposure
 from freeocc_ros.slam.external import ExternalBackend
 from freeocc_ros.slam.graph import MAIN, Graph, Placement, Placements
@@ -22,6 +23,9 @@ from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import inverse
 from freeocc_ros.slam.submaps import Submaps
+
+if TYPE_CHECKING:
+    from freeocc_ros.slam.droid.backend import DroidBackend
 
 logger = logging.getLogger(__name__)
 
@@ -64,12 +68,19 @@ class SlamStage:
         self._graph = Graph()
         self._places = Places(self._graph, {}) if memory is None else Places.recall(self._graph, memory)
         self._backend: Backend | None = None
+        self._install = find_install(config.droid) if self.source == "droid" else None
+        self._droid: DroidBackend | None = None
         self._policy = KeyframePolicy(config.map.max_range)
         self._triangulator = Triangulator(self._graph)
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
         self._path = Placements(self._graph, MAX_PATH_POSES)
         self._state: State = "waiting"
+
+    @property
+    def tracks(self) -> bool:
+        """Whether the poses are this stage's own."""
+        return self.source in ("track", "droid")
 
     @property
     def loops(self) -> int:
@@ -94,7 +105,11 @@ class SlamStage:
             self.forget_views()
         pose = self._graph.pose_of(placement)
         keyframes = []
-        if frame.depth is None:
+        if self._droid:
+            if frame.depth is not None and (self._config.slam.every_frame or self._policy.wants(frame, pose)):
+                self._droid.keep(frame, placement)
+            keyframes = self._settled_keyframes()
+        elif frame.depth is None:
             if estimate := self._triangulator.estimate(frame, placement, self._config.slam.every_frame):
                 depth, variance = estimate
                 keyframes.append(self._keyframe(replace(frame, depth=depth), placement, self._backend.drifts, variance))
@@ -102,7 +117,7 @@ class SlamStage:
             keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
         if self._state == "detached":
             return SlamResult(self._state, None, keyframes, correction)
-        odometry = frame.odometry_pose if self.source == "track" else None
+        odometry = frame.odometry_pose if self.tracks else None
         map_from_odom = None if odometry is None else pose @ inverse(odometry)
         return SlamResult(self._state, pose, keyframes, correction, map_from_odom)
 
@@ -123,7 +138,8 @@ class SlamStage:
             self._backend.finish()
         if apart := np.count_nonzero(self._path.fragments() != MAIN):
             logger.warning("%d frames never met the map: what they saw is kept apart from it.", apart)
-        return SlamResult(self._state, correction=self._submaps.correction())
+        correction = self._submaps.correction()
+        return SlamResult(self._state, None, self._settled_keyframes(), correction)
 
     def trajectory(self) -> Trajectory:
         """The poses of all frames that have one in the map, with every correction so far."""
@@ -142,8 +158,16 @@ class SlamStage:
             *view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled, depth_variance=variance
         )
 
+    def _settled_keyframes(self) -> list[Keyframe]:
+        """DROID's come late, and again if their depth changes. The colours of those have been used already."""
+        keyframes = []
+        for view in self._droid.handovers() if self._droid else []:
+            keyframe = self._keyframe(view.frame, view.placement, True, view.variance)
+            keyframes.append(replace(keyframe, colour_trusted=False) if view.revised else keyframe)
+        return keyframes
+
     def _enter(self, state: State) -> None:
-        if self.source == "track" and state != self._state:
+        if self.tracks and state != self._state:
             if state in WARNINGS:
                 logger.warning(WARNINGS[state])
             elif self._state != "waiting":
@@ -151,6 +175,8 @@ class SlamStage:
         self._state = state
 
     def _advice(self) -> str:
+        if self._droid:
+            return "DROID-SLAM starts only once the camera has moved a good way. Record more, or use `--poses track`."
         if isinstance(self._backend, MonoTracker):
             return "Tracking found too little texture in them: without depth, it needs well-lit corners."
         if self.source == "track":
@@ -164,6 +190,16 @@ class SlamStage:
         if self.source == "external":
             logger.info("Poses: external.")
             return ExternalBackend(self._graph, self._places)
+        if self._install:
+            if self._next_id or len(self._graph):
+                raise UserError(
+                    "DROID-SLAM cannot find itself in an existing map. Start a new one, or use `--poses track`."
+                )
+            from freeocc_ros.slam.droid.backend import DroidBackend  # it loads torch
+
+            self._droid = DroidBackend(self._install, self._config, self._graph, self._places, frame, self._background)
+            logger.info("Poses: DROID-SLAM, %s.", "monocular" if frame.depth is None else "with depth")
+            return self._droid
         odometry = frame.odometry_pose is not None
         logger.info("Poses: tracked%s.", ", with odometry as a prior" if odometry else "")
         # Each fragment has a keyframe, so counting on from the keyframes avoids the ids of a saved map's fragments.

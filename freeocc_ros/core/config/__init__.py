@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from freeocc_ros.core.config.droid import DroidConfig
 from freeocc_ros.core.config.group import Group
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.config.live import LiveConfig
@@ -18,6 +19,7 @@ class Config(Group):
     """Where the encoders and the projection run."""
     input: InputConfig = InputConfig()
     slam: SlamConfig = SlamConfig()
+    droid: DroidConfig = DroidConfig()
     map: MapConfig = MapConfig()
     refinement: RefinementConfig = RefinementConfig()
     robot: RobotConfig = RobotConfig()

@@ -1,0 +1,1 @@
+"""Poses, and monocular depth, from the user's own install of DROID-SLAM."""

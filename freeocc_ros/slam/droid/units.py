@@ -1,0 +1,52 @@
+"""Levels DROID's map, and gives a monocular one its metres."""
+
+import logging
+
+import numpy as np
+
+from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.rotations import pose_from
+from freeocc_ros.slam.droid.session import COARSENESS
+from freeocc_ros.slam.droid.track import Key, Track
+from freeocc_ros.slam.graph import Graph
+from freeocc_ros.slam.mono.gauge import Gauge
+
+logger = logging.getLogger(__name__)
+
+_SHORTEST_STEP_M = 0.02
+_SHORTEST_DRIVE_M = 0.5
+
+
+class Units:
+    """Odometry gives both. Without it, they are left to the floor."""
+
+    def __init__(self, graph: Graph, camera_height: float, first: Frame) -> None:
+        self._graph = graph
+        self._gauge = Gauge(graph, camera_height, first.imu is not None) if first.odometry_pose is None else None
+        self._seen = -1  # the newest node that the gauge has seen
+
+    def observe(self, track: Track, settled: int) -> None:
+        """Take in the first `settled` keyframes."""
+        graph, keys = self._graph, dict(zip(track.nodes[:settled], track.keys, strict=False))
+        if self._gauge is None:
+            if not graph.scaled:
+                self._scale_by_odometry(keys)
+            return
+        camera = track.session.camera.strided(COARSENESS)
+        for node, key in keys.items():
+            if node > self._seen and key.coarse is not None and not self._gauge.settled:
+                self._gauge.observe(graph.poses[node], camera.unproject(graph.growth / key.coarse).reshape(-1, 3))
+                self._seen = node
+
+    def _scale_by_odometry(self, keys: dict[int, Key]) -> None:
+        graph = self._graph
+        places = {node: key.odometry_pose[:3, 3] for node, key in keys.items() if key.odometry_pose is not None}
+        driven = np.linalg.norm(np.diff(np.reshape(list(places.values()), (-1, 3)), axis=0), axis=1)
+        tracked = np.linalg.norm(np.diff(graph.poses[list(places), :3, 3], axis=0), axis=1)
+        telling = (driven > _SHORTEST_STEP_M) & (tracked > 0)
+        # Medians, since wheels slip and odometry may start afresh.
+        if telling.any() and telling.sum() * np.median(driven[telling]) >= _SHORTEST_DRIVE_M:
+            origin = graph.poses[0, :3, 3].copy()
+            graph.rescale(float(np.median(driven[telling] / tracked[telling])))
+            graph.move(np.arange(len(graph)), pose_from(origin - graph.poses[0, :3, 3], (0, 0, 0, 1)))
+            logger.info("The map is now in metres, by odometry.")
