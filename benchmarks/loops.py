@@ -19,11 +19,12 @@ from scenes.truth import iou, voxel_truth
 
 _VOXEL_M = 0.08
 _DRIFT = 0.02
+_WITH_PATH = "The same, and its corrected path"
 _JUMP_BEFORE_END = 30  # frames
 
 
 def wall_thickness(cells: np.ndarray) -> float:
-    """Voxels through the outer wall beside the start, which both ends of the path see. A doubled wall gives 2."""
+    """Voxels through the outer wall beside the start, which both ends of the path see. One wall gives about 1."""
     x, y, z = ((cells + 0.5) * _VOXEL_M).T
     wall = cells[(x > 2.4) & (x < 4.6) & (y < 0.0) & (z > 0.7) & (z < 1.1)]
     return len(wall) / len(np.unique(wall[:, [0, 2]], axis=0))
@@ -60,11 +61,14 @@ def main(length: float = 44.0, contrast: float = 1.0, width: int = 640) -> None:
         "Odometry alone": (replace(frame, map_pose=frame.odometry_pose) for frame in frames),
         "Tracked, with odometry": tracked,
         "An outside SLAM's jump": as_outside_slam(frames),
+        _WITH_PATH: as_outside_slam(frames),
     }
     header("Poses", "IoU", "Wall, voxels thick", "Loops")
     for name, source in sources.items():
         mapper = FreeOcc(_VOXEL_M, every_frame=False)
         mapper.pipeline.run(source)
+        if name == _WITH_PATH:
+            mapper.pipeline.slam.follow_path(path)
         mapper.pipeline.finish()
         cells = mapper.cells()[0]
         row(name, 100 * iou(cells, truth), wall_thickness(cells), mapper.pipeline.slam.loops)

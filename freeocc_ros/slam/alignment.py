@@ -7,7 +7,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.pyramid import Pyramid
-from freeocc_ros.slam.rigid import inverse, tidied
+from freeocc_ros.slam.residuals import edge_agreement
+from freeocc_ros.slam.rigid import from_twist, inverse, tidied
 from freeocc_ros.slam.solver import FEW, WIDEST_SPREAD, refine
 from freeocc_ros.slam.template import Template
 
@@ -34,12 +35,16 @@ class Alignment:
     @property
     def usable(self) -> bool:
         """Good enough to go on from the frame before, even through blur or with something moving in the view."""
-        return self._passes(0.12, 0.55, 0.5) or self._passes(0.2, 0.8, 0.28)
+        return self._passes(0.12, 0.55, 0.5) or self._passes(0.2, 0.8, 0.32)
 
     @property
     def convincing(self) -> bool:
         """Good enough to tie together views that were taken apart."""
         return self._passes(0.25, 0.8, 0.5)
+
+    @property
+    def same_shape(self) -> bool:
+        return self._passes(0.25, 0.8, 0.0)
 
     def _passes(self, overlap: float, depth_fit: float, colour_fit: float) -> bool:
         colour = self.colour_fit is None or self.colour_fit >= colour_fit
@@ -52,10 +57,11 @@ def align(template: Template, pyramid: Pyramid, guess: Pose, prior: Array) -> Al
     spreads = np.full(2, WIDEST_SPREAD)
     for samples, level in zip(template, pyramid, strict=False):
         images = level.grey, level.depth, level.camera.intrinsics
-        pose, hessian, (met, agreed, hidden, in_sight, alike) = refine(
+        pose, hessian, (met, agreed, hidden), lit = refine(
             samples.surfaces, samples.edges, *images, guess, prior, pose, skew, exposure, spreads
         )
     overlap = agreed / max(len(samples.surfaces), FEW)
     depth_fit = agreed / max(met - 0.7 * hidden, 1)  # something in the way says little against the pose
-    colour_fit = alike / in_sight if in_sight > FEW else None
+    in_sight, shown = edge_agreement(samples.edges, *images, pose @ from_twist(skew), exposure[0])
+    colour_fit = shown / in_sight if lit and in_sight > FEW else None
     return Alignment(tidied(inverse(pose)), 0.5 * (hessian + hessian.T), overlap, depth_fit, colour_fit, exposure[0])

@@ -4,15 +4,14 @@ import dataclasses
 
 import numpy as np
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.core.rotations import interpolate
 from freeocc_ros.slam.graph import Graph, Placements
-from freeocc_ros.slam.rigid import exceeds, inverse
 
 _REVISIT_M = 2.0
 _SAME_MOMENT_S = 0.25
-_NEGLIGIBLE = (0.01, 0.003)
+_NEGLIGIBLE = 0.005  # metres, or radians
 
 
 def spread_jump(graph: Graph, node: int, motion: Pose, corrected: int) -> None:
@@ -48,34 +47,36 @@ def follow_path(graph: Graph, frames: Placements, path: Trajectory) -> bool:
     stamps, nodes, poses = frames.labels(), frames.nodes(), frames.poses()
     since = np.flatnonzero(np.diff(stamps, prepend=np.inf) < 0)[-1]  # the clock may have stepped back
     stamps, nodes, poses = stamps[since:], nodes[since:], poses[since:]
-    order = np.argsort(path.stamps, kind="stable")
-    times, motions = [], []
-    for stamp, pose in zip(path.stamps[order], path.poses[order], strict=True):
-        after = min(int(np.searchsorted(stamps, stamp)), len(stamps) - 1)
-        before = max(after - 1, 0)
-        inside = stamps[0] - 1e-3 <= stamp <= stamps[-1] + 1e-3
-        if inside and np.abs(stamps[[before, after]] - stamp).min() < _SAME_MOMENT_S and np.isfinite(pose).all():
-            ours = interpolate(poses[before], poses[after], _fraction(stamp, stamps[before], stamps[after]))
-            times.append(stamp)
-            motions.append(pose @ inverse(ours))
-    if len(set(times)) < 2:
+    times, rows = np.unique(path.stamps, return_index=True)
+    nearby = np.searchsorted(stamps, times + _SAME_MOMENT_S) > np.searchsorted(stamps, times - _SAME_MOMENT_S)
+    known = nearby & (times > stamps[0] - 1e-3) & (times < stamps[-1] + 1e-3)
+    known &= np.isfinite(path.poses[rows]).all(axis=(1, 2))
+    if known.sum() < 2:
         return False
-    moved = {}
-    for node, first in zip(*np.unique(nodes, return_index=True), strict=True):
-        after = min(int(np.searchsorted(times, stamps[first])), len(times) - 1)
-        before = max(after - 1, 0)
-        ends = (motions[index] @ graph.poses[node] for index in (before, after))
-        moved[node] = interpolate(*ends, _fraction(stamps[first], times[before], times[after]))
-    if not any(exceeds(separation(graph.poses[node], pose), _NEGLIGIBLE) for node, pose in moved.items()):
+    times = times[known]
+    motions = path.poses[rows[known]] @ np.linalg.inv(_rigid(_blended(poses, stamps, times)))
+    nodes, firsts = np.unique(nodes, return_index=True)
+    moved = _rigid(_blended(motions, times, stamps[firsts]) @ graph.poses[nodes])
+    if np.abs(moved - graph.poses[nodes]).max() < _NEGLIGIBLE:
         return False
-    graph.poses[list(moved)] = list(moved.values())
+    graph.poses[nodes] = moved
     graph.revision += 1
     _accept_as_measured(graph)
     return True
 
 
-def _fraction(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / max(high - low, 1e-9), 0.0), 1.0)
+def _blended(matrices: Array, stamps: Array, times: Array) -> Array:
+    """Linear in time, and constant beyond the ends."""
+    index = np.interp(times, stamps, np.arange(len(stamps)))
+    share = (index % 1.0)[:, None, None]
+    return np.asarray((1.0 - share) * matrices[index.astype(int)] + share * matrices[np.ceil(index).astype(int)])
+
+
+def _rigid(matrices: Array) -> Array:
+    """The nearest poses, in place."""
+    left, _, right = np.linalg.svd(matrices[:, :3, :3])
+    matrices[:, :3, :3] = left @ right
+    return matrices
 
 
 def _accept_as_measured(graph: Graph) -> None:

@@ -22,6 +22,7 @@ JUMP = (0.08, math.radians(2.0))  # less than this is a localiser's jitter
 _CALM = (0.01, math.radians(0.25))  # from one frame to the next
 _LONGEST_JUMP_S = 1.5  # TF interpolates, so a jump can take as long as its source's period
 _PLACE_SPACING_M = 0.8
+_STEP_INFORMATION = information((0.003, 0.003))
 
 
 class ExternalBackend:
@@ -72,11 +73,10 @@ class ExternalBackend:
         if self._settled is None or self._given is None:
             self._settled = self._given = given
             self._calm_stamp = stamp
-        # Odometry that starts afresh under a steady map pose moves nothing.
-        if self._last and self._odometry is not None:
-            stayed = separation(self._given @ self._odometry, pose)[0]
-            if separation(self._odometry, odometry)[0] > 0.25 + 3.0 * stayed > 0.25 and stayed < 0.1:
-                self._settled = self._given = given
+        elif self._odometry is not None:
+            moved = separation(self._given @ self._odometry, pose)[0]
+            if separation(self._odometry, odometry)[0] > 0.25 + 3.0 * moved:  # odometry has started afresh
+                self._settled, self._given, self._odometry = given, given, None
         stepping = exceeds(separation(self._given @ odometry, pose), _CALM)
         self._stepped |= stepping
         apart = exceeds(separation(self._settled @ odometry, pose), JUMP)
@@ -114,6 +114,3 @@ class ExternalBackend:
             grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
             self._places.add(node, Place(Snapshot.of(Level(frame.camera, grey, frame.depth))))
         return Placement(node, np.eye(4))
-
-
-_STEP_INFORMATION = information((0.003, 0.003))

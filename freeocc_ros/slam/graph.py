@@ -117,7 +117,7 @@ class Graph:
         return np.asarray(inverse(self.poses[first]) @ self.poses[second])
 
     def slack_from(self, start: int, limit: float = math.inf) -> dict[int, float]:
-        """How far each node may have drifted from this one, for those where that is within the limit."""
+        """How far each node may have drifted from this one, the least first, up to a limit."""
         found: dict[int, float] = {}
         queue = [(0.0, start)]
         while queue:

@@ -25,7 +25,9 @@ NEIGHBOURLY_SLACK_M = 0.25
 _CANDIDATES = 3
 _MIN_INLIERS = 20
 _SAME_SPOT = (0.15, math.radians(5.0))
-_SMALL = (0.1, math.radians(3.0))
+SMALL_DRIFT = (0.1, math.radians(3.0))
+_CHECKED_SLACK_M = 1.0
+_MOST_CHECKS = 40
 _PATIENCE = 6  # nodes for which a loop waits for its second
 
 
@@ -88,7 +90,7 @@ class LoopFinder:
 
     def _confirmed(self, graph: Graph, edges: list[Edge], node: int) -> list[Edge]:
         self._waiting = [edge for edge in self._waiting if node - edge.second <= _PATIENCE]
-        if not edges or not exceeds(misfit(graph, edges[0]), _SMALL):
+        if not edges or not exceeds(misfit(graph, edges[0]), SMALL_DRIFT):
             return edges
         implied = [correction(graph, edge) @ graph.poses[node] for edge in (edges[0], *self._waiting)]
         seconds = [
@@ -123,18 +125,24 @@ def _explained(graph: Graph, edge: Edge, slack: float) -> bool:
 
 
 def _contradicted(graph: Graph, places: Places, edge: Edge) -> bool:
-    """Whether other views of the fragment would lie over places that look different."""
+    """Whether other views of the fragment would lie over places that look different.
+
+    Furniture gets moved, so some may differ in shape. Walls seldom get repainted: two such views are enough.
+    """
     motion = correction(graph, edge)
-    ours, theirs = (np.flatnonzero(graph.fragments == graph.fragments[n]).tolist() for n in (edge.second, edge.first))
+    theirs = np.flatnonzero(graph.fragments == graph.fragments[edge.first]).tolist()
     pairs = [
         (node, other)
-        for node in ours[:: 1 + len(ours) // 200]
-        if node in places.by_node
+        for node in sorted(graph.slack_from(edge.second, _CHECKED_SLACK_M).keys() & places.by_node.keys())
         for other in places.nearest(motion @ graph.poses[node], theirs, count=1, within=0.6)
     ]
-    verdicts = []
-    for node, other in pairs[:: 1 + len(pairs) // 16]:
+    pairs = pairs[:: 1 + len(pairs) // _MOST_CHECKS]
+    reshaped = repainted = 0
+    for node, other in pairs:
         guess = inverse(graph.poses[other]) @ motion @ graph.poses[node]
         fit = align(places.by_node[other].template(), places.by_node[node].pyramid(), guess, NO_PRIOR)
-        verdicts.append(fit.usable)
-    return verdicts.count(False) >= max(2, 0.2 * len(verdicts))
+        repainted += fit.same_shape and not fit.usable
+        reshaped += not fit.same_shape and not fit.usable
+        if repainted >= 2 or reshaped >= max(2, 0.3 * len(pairs)):
+            return True
+    return False

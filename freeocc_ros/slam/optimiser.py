@@ -1,5 +1,6 @@
 """Pose-graph optimisation."""
 
+import time
 from typing import Any
 
 import gtsam
@@ -12,6 +13,7 @@ from freeocc_ros.slam.rigid import inverse
 
 _MAX_STEPS = 20
 _HUBER = 4.0  # standard deviations, over six dimensions
+_TURN = 16  # factors
 _HELD = 1e-6
 
 
@@ -22,6 +24,8 @@ def optimise(graph: Graph, free: Array) -> None:
     factors, values, used = gtsam.NonlinearFactorGraph(), gtsam.Values(), set(np.flatnonzero(free).tolist())
     for edge in graph.edges:
         if free[edge.first] or free[edge.second]:
+            if factors.size() % _TURN == _TURN - 1:
+                time.sleep(0)  # else the tracker waits 5 ms for the interpreter after each compiled call
             used |= {edge.first, edge.second}
             # GTSAM's twists apply on the right, so the edge is stated from its other end.
             noise = _robust(gtsam.noiseModel.Gaussian.Information(edge.information))

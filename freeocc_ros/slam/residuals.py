@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.jit import compiled, inlined
+from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.template import depth_sigma
@@ -77,22 +77,21 @@ def edge_equations(
     spread: float,
     exposure: Array,
     normal: Array,
-) -> tuple[int, int, float]:
-    """Refits `exposure` (gain, bias). Returns samples in sight, those that agreed, the typical residual."""
+) -> float:
+    """Photometric. Refits `exposure` (gain, bias), and returns the typical residual."""
     rows, sizes = np.empty((7, len(edges)), np.float32), np.empty(len(edges), np.float32)
-    used = agreed = 0
+    used = 0
     total = sum_then = sum_now = square_then = square_now = 0.0
     gain, bias = exposure[0], exposure[1]
     for i in range(len(edges)):
         x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
         u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
-        if not _inside(grey, u, v, z) or 0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.85 * z - 0.05:
+        if not _inside(grey, u, v, z) or _hidden(depth, u, v, z):
             continue
         then, now = edges[i, 6], _bilinear(grey, u, v)
         sigma = _GREY_SIGMA + _PIXEL_SIGMA * edges[i, 7]
         residual = (now - min(gain * then + bias, 255.0)) / (gain * sigma)
         weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
-        agreed += abs(residual) < 2.0
         sizes[used] = abs(residual)
         _put_row(rows, used, edges, i, math.sqrt(weight), sigma, residual)
         used += 1
@@ -109,7 +108,29 @@ def edge_equations(
         )
         exposure[0] = min(max(math.sqrt(contrast), GAIN_RANGE[0]), GAIN_RANGE[1])
         exposure[1] = (sum_now - exposure[0] * sum_then) / total
-    return used, agreed, _typical(sizes[:used])
+    return _typical(sizes[:used])
+
+
+@compiled_in_place
+def edge_agreement(
+    edges: Array, grey: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, gain: float
+) -> tuple[int, int]:
+    """How many edges are in sight, and how many of them the view shows too, rising the same way.
+
+    Unlike brightness itself, that outlasts blur and glare, and two unrelated faint textures do not share it.
+    """
+    in_sight = shown = 0
+    for i in range(len(edges)):
+        x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
+        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
+        dx, dy, dz = _moved(pose, edges[i, 3], edges[i, 4], edges[i, 5], 0.0)
+        du, dv = dx - dz * x / z, dy - dz * y / z
+        length = max(math.sqrt(du * du + dv * dv), 1e-9)
+        du, dv = du / length, dv / length
+        if _inside(grey, u + du, v + dv, z) and _inside(grey, u - du, v - dv, z) and not _hidden(depth, u, v, z):
+            in_sight += 1
+            shown += _bilinear(grey, u + du, v + dv) - _bilinear(grey, u - du, v - dv) > 0.5 * gain * edges[i, 7]
+    return in_sight, shown
 
 
 @compiled
@@ -130,6 +151,11 @@ def _moved(pose: Pose, x: float, y: float, z: float, w: float) -> tuple[float, f
 @inlined
 def _inside(image: Array, u: float, v: float, z: float) -> bool:
     return bool(z > 0.05 and 0.0 <= u < image.shape[1] - 1 and 0.0 <= v < image.shape[0] - 1)
+
+
+@inlined
+def _hidden(depth: Array, u: float, v: float, z: float) -> bool:
+    return bool(0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.85 * z - 0.05)
 
 
 @inlined

@@ -35,22 +35,24 @@ def refine(
     skew: Array,
     exposure: Array,
     spreads: Array,
-) -> tuple[Pose, Array, tuple[int, int, int, int, int]]:
-    """Returns view_from_template, its information and the counts of samples. Updates the last three arguments."""
+) -> tuple[Pose, Array, tuple[int, int, int], bool]:
+    """Returns view_from_template, its information, the counts of surface samples and whether colour was of use.
+
+    The last three arguments carry over to the next level, and are updated in place.
+    """
     by_depth, by_colour, moments = np.empty((7, 7)), np.empty((7, 7)), np.empty((4, 4))
     for _ in range(_MAX_STEPS):
         met, agreed, hidden, depth_residual = surface_equations(
             surfaces, depth, intrinsics, pose, spreads[0], by_depth, moments
         )
-        in_sight, alike, colour_residual = edge_equations(
+        colour_residual = edge_equations(
             edges, grey, depth, intrinsics, pose @ from_twist(skew), spreads[1], exposure, by_colour
         )
         spreads[0] = max(depth_residual, 0.5 * spreads[0], _NARROWEST_SPREAD)
         spreads[1] = max(colour_residual, 0.5 * spreads[1], _NARROWEST_SPREAD)
-        if not GAIN_RANGE[0] < exposure[0] < GAIN_RANGE[1]:  # the light has gone off or on
-            in_sight = alike = 0
+        lit = GAIN_RANGE[0] < exposure[0] < GAIN_RANGE[1]  # else the light has gone off or on
         depth_weight = _INDEPENDENT / spreads[0] ** 2 * (met - hidden > FEW)
-        colour_weight = _INDEPENDENT / spreads[1] ** 2 * (in_sight > 0)
+        colour_weight = _INDEPENDENT / spreads[1] ** 2 * lit
 
         # The unknowns are the skew, then the twist. Colour feels their sum.
         hessian, gradient = np.zeros((9, 9)), np.zeros((9, 1))
@@ -75,7 +77,7 @@ def refine(
             skew[i] += step[i]
         if (step * step).sum() < (_CONVERGED_PX / intrinsics[0]) ** 2:
             break
-    return pose, np.linalg.inv(covariance[3:, 3:].copy()), (met, agreed, hidden, in_sight, alike)
+    return pose, np.linalg.inv(covariance[3:, 3:].copy()), (met, agreed, hidden), lit
 
 
 @compiled

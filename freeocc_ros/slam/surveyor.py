@@ -19,7 +19,7 @@ from freeocc_ros.slam.rigid import tidied
 from freeocc_ros.slam.template import MAX_DEPTH_M, Template, build_template
 
 _MIN_READINGS = 0.05  # of the image
-_MIN_SIDE_PX = 16
+_MIN_SIDE_PX = 32
 
 
 class View:
@@ -30,7 +30,7 @@ class View:
         self.pyramid = build_pyramid(Level(frame.camera, cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY), depth))
         coarse = self.pyramid[0].depth
         readings = np.sort(coarse[(coarse > 0) & (coarse < MAX_DEPTH_M)])
-        self.blank = min(coarse.shape) < _MIN_SIDE_PX or len(readings) < _MIN_READINGS * coarse.size
+        self.blank = min(depth.shape) < _MIN_SIDE_PX or len(readings) < _MIN_READINGS * coarse.size
         self.distance = 0.0 if self.blank else float(readings[len(readings) // 2])
 
     @functools.cached_property

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.alignment import Alignment, align
@@ -56,11 +55,10 @@ class Tracker:
         return self._upkeep.loops
 
     def locate(self, frame: Frame) -> Placement | None:
-        if frame.depth is None:
-            raise UserError("Tracking needs depth. Give a depth image, or poses with `--poses external`.")
-        view, prediction = View(frame, frame.depth), self._motion.predict(frame)
+        view = None if frame.depth is None else View(frame, frame.depth)
+        prediction = self._motion.predict(frame)
         fix = None
-        if not view.blank:
+        if view and not view.blank:
             fix = self._follow(view, self._last, prediction) if self._last else self._begin(view)
         if fix:
             self._last, self._searching_since = fix, None
@@ -79,7 +77,8 @@ class Tracker:
             if retry.usable and (not fit.usable or retry.score > fit.score + 0.05):
                 last = self._last = self._settle(last.view, last.placement, last.information)
                 fit = retry
-        if fit.convincing if self._lost else fit.usable:
+        interrupted = self._lost or view.frame.stamp < last.view.frame.stamp
+        if fit.convincing if interrupted else fit.usable:
             self._motion.accept(view.frame, inverse(last.placement.offset) @ fit.offset)
             return self._keep_overlap(view, last.placement.node, fit)
         fix = self._recognise(view, last) or self._reckon(view, last, prediction) or self._give_up(view, last)

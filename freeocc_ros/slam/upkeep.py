@@ -10,7 +10,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.slam.graph import MAIN, Edge, Graph
 from freeocc_ros.slam.levelling import SURE_WEIGHT, righting
-from freeocc_ros.slam.loops import LoopFinder, correction, misfit
+from freeocc_ros.slam.loops import NEIGHBOURLY_SLACK_M, SMALL_DRIFT, LoopFinder, correction, misfit
 from freeocc_ros.slam.optimiser import optimise
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import exceeds, inverse
@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 _WORTH_OPTIMISING = (0.01, math.radians(0.5))
 _WORTH_LEVELLING = math.radians(1.5)
+_SURROUNDINGS = 24  # nodes
+_GROWTH = 1.25
 _BACKLOG = 16  # nodes
 _LEVEL_FOR_GOOD = 8  # views of the floor
 
@@ -37,6 +39,7 @@ class Upkeep:
         self._executor = ThreadPoolExecutor(1, "loops") if background else None
         self._running: tuple[Future[None], Graph, int] | None = None
         self._edges_seen = 0
+        self._size_when_whole = 0
 
     def offer(self, node: int) -> None:
         self._pending.append(node)
@@ -76,12 +79,21 @@ class Upkeep:
             if node in places.by_node:
                 self._level(graph, graph.fragments == graph.fragments[node])
                 fresh += self._close(graph, self.finder.examine(graph, places, node))
-        strained = [edge for edge in fresh if exceeds(misfit(graph, edge), _WORTH_OPTIMISING)]
-        starts = [min(edge.first, edge.second) for edge in strained] + _lean_starts(graph, nodes[-1])
-        if starts:
-            optimise(graph, _movable(graph) & (np.arange(len(graph)) > min(starts)))
+        self._relax(graph, fresh, nodes[-1])
         if self._owns_frame:
             graph.promote_largest()
+
+    def _relax(self, graph: Graph, fresh: list[Edge], node: int) -> None:
+        """Optimise no more than need be: all of a loop, else only the surroundings, and all as the graph grows."""
+        misfits = [(misfit(graph, edge), min(edge.first, edge.second)) for edge in fresh]
+        starts = [start for gap, start in misfits if exceeds(gap, SMALL_DRIFT)] + _lean_starts(graph, node)
+        if not starts and not any(exceeds(gap, _WORTH_OPTIMISING) for gap, _ in misfits):
+            return
+        free = np.arange(len(graph)) > min(starts, default=len(graph))
+        free[list(graph.slack_from(node, NEIGHBOURLY_SLACK_M))[:_SURROUNDINGS]] = True
+        if len(graph) >= _GROWTH * self._size_when_whole:
+            free[:], self._size_when_whole = True, len(graph)
+        optimise(graph, free & _movable(graph))
 
     def _close(self, graph: Graph, edges: list[Edge]) -> list[Edge]:
         if not edges:
