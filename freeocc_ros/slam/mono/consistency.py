@@ -14,6 +14,8 @@ _AGREEMENT = 0.04
 """Two inverse depths agree within this share."""
 _SMALLEST_PATCH = 0.002  # of the image
 _VOTES = 1
+_STEEPEST = 12.0  # the tangent of the angle of incidence
+_RIM = 3
 
 
 def confirm(own: DepthMap, others: list[DepthMap], offsets: list[Pose]) -> DepthMap:
@@ -39,7 +41,15 @@ def confirm(own: DepthMap, others: list[DepthMap], offsets: list[Pose]) -> Depth
     mean = np.where(votes >= _VOTES, sums / weights, np.float32(0))
     # Neighbouring maps share their images, so their errors don't average out.
     variance = (counts + 1) / weights + squares / np.maximum(counts, 1) / 2
-    return DepthMap(own.camera, _without_specks(mean), np.sqrt(variance))
+    return DepthMap(own.camera, _without_specks(mean * _facing(own)), np.sqrt(variance))
+
+
+def _facing(found: DepthMap) -> Array:
+    """Matching smears a step in depth into a ramp along the line of sight, which no real surface is likely to be."""
+    rho = cv2.medianBlur(found.inverse_depth, 5)
+    across, down = (cv2.Sobel(rho, cv2.CV_32F, *order, ksize=5, scale=1 / 128) for order in ((1, 0), (0, 1)))
+    steep = np.hypot(across * found.camera.fx, down * found.camera.fy) > _STEEPEST * rho
+    return np.asarray(cv2.dilate(steep.view(np.uint8), np.ones((_RIM, _RIM), np.uint8)) == 0)
 
 
 def _without_specks(inverse_depth: Array) -> Array:

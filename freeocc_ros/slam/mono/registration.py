@@ -13,7 +13,8 @@ from freeocc_ros.slam.mono.views import View, homography, inside, rays_of
 from freeocc_ros.slam.rigid import information, inverse
 
 _CORNERS = 200
-_SIGMA_PX = 0.5
+_SHIFT, _TURN = 0.02, math.radians(0.1)
+_SIGMA_PX = 1.0
 _FEWEST_SIGHTINGS = 12
 
 
@@ -22,7 +23,7 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
 
     `typical` is a guess at those. The given poses remain as priors, and they alone set the scale.
     """
-    corners = cv2.goodFeaturesToTrack(view.grey, _CORNERS, 0.002, 10.0)
+    corners = cv2.goodFeaturesToTrack(view.detail, _CORNERS, 0.02, 12.0, blockSize=5)
     if corners is None:
         return [None] * len(others), np.zeros(0)
     corners = corners.reshape(-1, 2)
@@ -34,10 +35,10 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
         found.append(np.zeros(len(rows), SIGHTING))
         found[-1]["point"], found[-1]["camera"], found[-1]["ray"] = rows, camera, rays_of(other.camera, pixels)
         length, angle = separation(np.eye(4), offset)
-        edges.append(Edge(0, camera, offset, information((0.02 * length, math.radians(0.5) + 0.02 * angle))))
+        edges.append(Edge(0, camera, offset, information((_SHIFT * length, _TURN + 0.02 * angle))))
     poses, sightings = np.array([np.eye(4), *offsets]), np.concatenate(found)
     bundle = adjust(poses, np.arange(len(poses)) > 0, points, sightings, _SIGMA_PX / view.camera.fx, edges, steps=8)
-    good = sightings[bundle.errors < 3.0]
+    good = sightings[bundle.errors < 2.0]
     counts = np.bincount(good["camera"], minlength=len(poses))
     fitted = [pose if count >= _FEWEST_SIGHTINGS else None for pose, count in zip(bundle.poses, counts, strict=True)]
     return fitted[1:], bundle.points["inverse_depth"][np.unique(good["point"])]

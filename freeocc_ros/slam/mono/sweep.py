@@ -17,10 +17,10 @@ NEAREST = 5.0
 """The sweep runs from infinity to this many times the typical inverse depth, in even steps of its square root."""
 
 _WORST = 60  # the cost of one pixel in one view, so that an occlusion can be outvoted
-_UNSEEN = 30  # the cost where no view has the point in its image
-_STEP, _JUMP = 6, 60  # the costs of a neighbour on the next plane, and on any other
+_UNSEEN = 40  # the cost where no view has the point in its image
+_STEP, _JUMP = 12, 150  # the costs of a neighbour on the next plane, and on any other
 _UNIQUENESS = 0.93
-_POOREST = 36
+_POOREST = 50
 _MATCH_PX = 0.25
 _GREY_NOISE = 6.0
 _WIDE = 0.05

@@ -19,12 +19,14 @@ from freeocc_ros.slam.rigid import exceeds, inverse
 
 FIRST_GUESS_M = 2.0
 _KEPT = 40  # views, of under a megabyte each
-_SOURCES = 3
+_SOURCES = 6
 _WITNESSES = 4
 # Lengths from here on are shares of the typical depth.
 _SPACING = (0.05, math.radians(10.0))
-_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.15
+_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.25
 _LEAST_OVERLAP = 0.3
+_STILL_WANTED = 0.2  # of a part, for each chosen view that shows it
+_FADING = 0.99
 
 
 @dataclass
@@ -57,8 +59,11 @@ class Triangulator:
             return None
         if moved:
             self._past = [*self._past[1 - _KEPT :], now]
-        overlaps = np.array([self._overlap(now.view, one.view, at) for one, at in zip(past, offsets, strict=True)])
-        chosen = self._sources(offsets, overlaps)
+        if not past:
+            return None
+        shown = np.array([self._shown(now.view, one.view, at) for one, at in zip(past, offsets, strict=True)])
+        places = np.array(offsets)[:, :3, 3] * self._typical
+        chosen = _varied(shown, places, _as_source(places), _SOURCES)
         if not chosen:
             return None
         fitted, corners = register(
@@ -69,9 +74,9 @@ class Triangulator:
             return None
         self._typical = float(np.clip(np.median(corners), 0.5 * self._typical, 2.0 * self._typical))
         now.depth = sweep(now.view, [past[i].view for i in sources], list(sources.values()), self._typical)
-        # Recent views first, since poses drift.
-        order = np.argsort(-overlaps - 0.01 * np.arange(len(past)), kind="stable").tolist()
-        witnesses = [(depth, sources.get(i, offsets[i])) for i in order if (depth := past[i].depth)][:_WITNESSES]
+        mapped = np.array([one.depth is not None for one in past])
+        chosen = _varied(shown, places, mapped * _as_witness(places), _WITNESSES)
+        witnesses = [(depth, sources.get(i, offsets[i])) for i in chosen if (depth := past[i].depth)]
         sure = confirm(now.depth, [depth for depth, _ in witnesses], [offset for _, offset in witnesses])
         return _enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
 
@@ -80,29 +85,34 @@ class Triangulator:
             self._typical *= self._growth / self._graph.growth
             self._growth, self._past = self._graph.growth, []
 
-    def _overlap(self, view: View, other: View, offset: Pose) -> float:
-        """The share of a view that another shows, if all lay at the typical depth."""
-        grid = view.camera.resized(8, 6).unproject(np.full((6, 8), 1.0 / self._typical))
+    def _shown(self, view: View, other: View, offset: Pose) -> Array:
+        """Which parts of a view another shows, if all lay at the typical depth."""
+        grid = view.camera.resized(16, 12).unproject(np.full((12, 16), 1.0 / self._typical))
         points = transform(inverse(offset), grid.reshape(-1, 3))
-        ahead = points[points[:, 2] * self._typical > 0.5]
-        return float(inside(other.camera, other.camera.project(ahead)).sum() / len(points))
+        ahead = points[:, 2] * self._typical > 0.5
+        ahead[ahead] = inside(other.camera, other.camera.project(points[ahead]))
+        return np.asarray(ahead & (ahead.mean() > _LEAST_OVERLAP))
 
-    def _sources(self, offsets: list[Pose], overlaps: Array) -> list[int]:
-        """Views that show the same from a fair distance aside, and from unlike places."""
-        if not offsets:
-            return []
-        places = np.array(offsets)[:, :3, 3] * self._typical
-        baselines = np.linalg.norm(places * (1.0, 1.0, 0.5), axis=1)
-        scores = overlaps**2 * np.minimum(
-            baselines / _BEST_BASELINE, (_BEST_BASELINE / np.maximum(baselines, 1e-9)) ** 2
-        )
-        scores *= (baselines > _LEAST_BASELINE) & (overlaps > _LEAST_OVERLAP)
-        scores *= 0.98 ** np.arange(len(scores))[::-1]
-        chosen: list[int] = []
-        while len(chosen) < _SOURCES and scores.max() > 0.0:
-            chosen.append(best := int(scores.argmax()))
-            scores *= np.minimum(np.linalg.norm(places - places[best], axis=1) / _BEST_BASELINE, 1.0)
-        return chosen
+
+def _as_source(places: Array) -> Array:
+    """A fair distance aside is best: any less tells little, and any more looks different."""
+    baselines = np.linalg.norm(places * (1.0, 1.0, 0.5), axis=1) / _BEST_BASELINE
+    return np.asarray((baselines * _BEST_BASELINE > _LEAST_BASELINE) * baselines / (1.0 + baselines**3))
+
+
+def _as_witness(places: Array) -> Array:
+    return np.asarray(1.0 / (1.0 + np.square(places / (2.0 * _BEST_BASELINE)).sum(axis=1)))
+
+
+def _varied(shown: Array, places: Array, worth: Array, count: int) -> list[int]:
+    """Views that between them show every part, from unlike places. Recent ones are preferred, since poses drift."""
+    worth, wanted = worth * _FADING ** np.arange(len(worth))[::-1], np.ones(shown.shape[1])
+    chosen: list[int] = []
+    while len(chosen) < count and (scores := worth * (shown @ wanted)).max() > 0.0:
+        chosen.append(best := int(scores.argmax()))
+        wanted[shown[best]] *= _STILL_WANTED
+        worth *= np.minimum(np.linalg.norm(places - places[best], axis=1) / _BEST_BASELINE, 1.0)
+    return chosen
 
 
 def _enlarged(found: DepthMap, camera: Camera) -> tuple[Array, Array]:
