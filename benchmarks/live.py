@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 from sensor_msgs.msg import PointCloud2
 
+from benchmarks import tables
 from benchmarks.live_camera import cells_of, cloud_points
 from benchmarks.live_loop import Loop, Playback
 from freeocc_ros.core.config import Config
@@ -33,7 +34,6 @@ from scenes.bag import write_bag
 ASK_EVERY_S = 2.0
 PATIENCE_S = 900.0
 THINGS = ("table", "chair", "sofa", "cup", "bin", "cabinet", "lamp")
-COLUMNS = ["seconds", "frames/s", "shed", "missed", "encoded", "pose_ms_median", "pose_ms_p95", "memory_MB", "cores"]
 
 
 @contextmanager
@@ -64,7 +64,8 @@ def spread(seconds: list[float]) -> str:
 
 
 def stream(loop: Loop, poses: str, seconds: float) -> None:
-    print(f"\n{loop.camera.width}x{loop.camera.height} at {loop.rate:g} Hz, poses: {poses}\n" + "  ".join(COLUMNS))
+    print(f"\n{loop.camera.width}x{loop.camera.height} at {loop.rate:g} Hz, poses: {poses}")
+    tables.header("until s", "poses/s", "shed", "missed", "encoded", "pose ms", "pose ms, p95", "memory MB", "cores")
     window, answers = max(10.0, seconds / 15), []
     with (
         suite(f"--poses={poses}") as (client, monitor),
@@ -73,21 +74,21 @@ def stream(loop: Loop, poses: str, seconds: float) -> None:
         start, before = time.monotonic(), totals(monitor)
         first = before
         for end in np.arange(1, round(seconds / window) + 1) * window:
+            began = time.monotonic()
             while (left := start + end - time.monotonic()) > 0:
                 client.wait(lambda: False, min(ASK_EVERY_S, left))
                 asked = time.monotonic()
-                client.ask(f"{THINGS[len(answers) % len(THINGS)]} number {len(answers)}")
-                answers.append(time.monotonic() - asked)
+                if float(monitor.values["query_node"].get("tagged share", 0)):  # or the text need not be encoded
+                    client.ask(f"{THINGS[len(answers) % len(THINGS)]} number {len(answers)}")
+                    answers.append(time.monotonic() - asked)
             now, delays = totals(monitor), playback.take_pose_delays() or [np.nan]
             _, shed, missed, encoded, cpu = now - before
             memory = sum(int(monitor.values[node]["memory MB"]) for node in NODES)
-            row = end, len(delays) / window, shed, missed, encoded, *np.percentile(delays, (50, 95)) * 1e3, memory
-            print(
-                *(f"{value:{len(name)}.1f}" for name, value in zip(COLUMNS, (*row, cpu / window), strict=True)),
-                sep="  ",
-            )
+            latency = (round(float(delay), 1) for delay in np.percentile(delays, (50, 95)) * 1e3)
+            rate = len(delays) / (time.monotonic() - began)
+            tables.row(round(end), rate, int(shed), int(missed), int(encoded), *latency, memory, cpu / window)
             before = now
-        print(f"frames: {playback.sent} sent, {(before - first)[1]:.0f} shed")
+        print(f"\nframes: {playback.sent} sent, {(before - first)[1]:.0f} shed")
         print(f"new obstacle published: {spread(playback.obstacle_delays)}; {playback.obstacles_missed} missed")
         print(f"new text answered: {spread(answers)}", flush=True)
 

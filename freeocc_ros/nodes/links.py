@@ -61,8 +61,8 @@ class Link(Generic[Value]):
 
 ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
 TRACKING = Link("tracking", TrackingState, 4, lossy=True)  # slam to gaussian
-VIEWS = Link("views", Step, 32, lossy=True)  # gaussian to semantic
-FEATURES = Link("features", FeatureView, 16, lossy=True)  # semantic to gaussian
+VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
+FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
 GAUSSIANS = Link("gaussians", GaussianUpdate, 64)  # gaussian to occupancy
 PATCHES = Link("patches", PatchUpdate, 64)  # gaussian to query
 VOXELS = Link("voxels", VoxelUpdate, 256)  # occupancy to query

@@ -9,7 +9,7 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import VoxelUpdate
 from freeocc_ros.nodes import conversions, links, markers, warmup
 from freeocc_ros.nodes.links import NO_EPOCH, Receiver
-from freeocc_ros.nodes.model_thread import ModelThread
+from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.nodes.replies import reply_from, thing_from
 from freeocc_ros.nodes.stage_node import StageNode
@@ -27,9 +27,9 @@ class QueryNode(StageNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        warmup.query(self.config)
+        warmup.query()
         self._stage = QueryStage(self.config)
-        self._model = ModelThread(self, self._stage.load) if self.config.semantics.enabled else None
+        self._model = ModelLoader(self, self._stage.load) if self.config.semantics.enabled else None
         self._answer = _NO_ANSWER
         self._answer_outputs = [
             LatchedOutput(self, PointCloud2, "highlight", lambda: markers.highlight(self._header(), self._answer)),

@@ -1,10 +1,14 @@
 """The node that encodes views, with whatever time the others leave."""
 
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
-from freeocc_ros.nodes import links
+from freeocc_ros.nodes import links, warmup
 from freeocc_ros.nodes.links import Receiver, Sender, Step
-from freeocc_ros.nodes.model_thread import ModelThread
+from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.view_feed import decompress
 from freeocc_ros.semantics.stage import SemanticStage
@@ -16,8 +20,10 @@ _LOOK_EVERY_S = 0.05
 class SemanticNode(StageNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        warmup.semantics()
         self._stage = SemanticStage(self.config)
-        self._model = ModelThread(self, self._stage.load, _NICENESS)
+        self._model = ModelLoader(self, self._stage.load)
+        self._encoder = ThreadPoolExecutor(1, initializer=_be_nice)
         self._encoding = False
         self._features = Sender(self, links.FEATURES, lambda: None)
         self._views = Receiver(self, links.VIEWS, self._offer, self._start_over)
@@ -40,7 +46,13 @@ class SemanticNode(StageNode):
             return
         self._encoding, epoch = True, self._features.epoch
         with self.health.attempting("encoded"):
-            view = await self.outcome(self._model.worker.submit(self._stage.encode_next))
+            view = await self.outcome(self._encoder.submit(self._stage.encode_next))
             if view is not None and epoch == self._features.epoch:
                 self._features.send(view)
         self._encoding = False
+
+
+def _be_nice() -> None:
+    """On Linux this affects one thread, and those that it starts."""
+    thread = threading.get_native_id()
+    os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + _NICENESS)

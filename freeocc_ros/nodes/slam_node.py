@@ -20,7 +20,7 @@ from freeocc_ros.nodes.vectors import header, stamped_pose
 from freeocc_ros.recordings.messages import frame_name, frame_of
 from freeocc_ros.slam.stage import WARNINGS
 
-_POLL_S = 0.01
+_POLL_S = 0.02
 _LONGEST_TURN_S = 0.1
 _SHARE_EVERY_S = 2.0
 _SHARED_BYTES_PER_S = 1e6

@@ -42,6 +42,11 @@ def _frames() -> Iterator[Frame]:
         yield Frame(0.1 * index, _CAMERA, colour, depth)
 
 
+def _keyframes() -> Iterator[Keyframe]:
+    for id, frame in enumerate(_frames()):
+        yield Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, Viewpoint(_POSE, 0, _POSE))
+
+
 @_quietly()
 def slam(config: Config) -> None:
     from freeocc_ros.slam.stage import SlamStage
@@ -57,11 +62,12 @@ def slam(config: Config) -> None:
 def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
     from freeocc_ros.gaussians.stage import GaussianStage
 
-    stage, viewpoint, updates = GaussianStage(Config()), Viewpoint(_POSE, 0, _POSE), []
-    for id, frame in enumerate(_frames()):
-        stage.fuse(Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint))
+    stage, updates = GaussianStage(Config()), []
+    for keyframe in _keyframes():
+        stage.fuse(keyframe)
         updates.append(stage.changes())
-    stage.tag(FeatureView("", 0, viewpoint, _CAMERA, np.asarray(frame.depth), np.ones((4, 4, 8), np.float16)))
+    features = np.ones((4, 4, 8), np.float16)
+    stage.tag(FeatureView("made up", 0, keyframe.viewpoint, _CAMERA, np.asarray(keyframe.depth), features))
     moved = pose_from((0.1, 0.0, 0.0), (0.0, 0.0, 0.05, 1.0)) @ _POSE
     stage.correct(PoseCorrection(np.zeros(1, np.int64), moved[None], np.zeros(1, np.int64)))
     restored = GaussianStage(Config(), stage.state())
@@ -78,16 +84,29 @@ def occupancy(config: Config) -> VoxelUpdate:
         stage.apply(update)
     GroundMapper(stage.grid, config.robot).current()
     stage.grid.read(np.zeros((1, 3)))
+    stage.grid.free()
     return stage.snapshot()
 
 
+def semantics() -> None:
+    from freeocc_ros.semantics.coverage import Candidate
+
+    keyframe = next(_keyframes())
+    candidate = Candidate(keyframe, np.asarray(keyframe.depth), Config().map.max_range)
+    candidate.discount([candidate.look()])
+
+
 @_quietly()
-def query(config: Config) -> None:
+def query() -> float:
     from freeocc_ros.query.stage import QueryStage
 
-    QueryStage(config).apply_voxels(occupancy(Config(device="cpu")))
+    stage = QueryStage(Config())
+    stage.apply_voxels(occupancy(Config(device="cpu")))
+    stage.apply_patches(gaussians()[1])
+    return stage.tagged_share  # which takes segmenting the map, but no model
 
 
 if __name__ == "__main__":
     slam(Config())
-    query(Config())
+    semantics()
+    query()

@@ -1,7 +1,10 @@
 """The bundled bag through all five nodes over DDS, with the real model, against the room's truth."""
 
 import json
+import os
+import signal
 import subprocess
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +15,10 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
 from benchmarks.live_camera import cells_of, cloud_points
+from freeocc_ros.core.config import Config
 from freeocc_ros.nodes.background import FREEOCC
 from freeocc_ros.nodes.vectors import xyz_of
+from freeocc_ros.recordings.opening import open_recording
 
 DEMO = Path(__file__).parents[2] / "demo"
 TRUTH = json.loads((DEMO / "room.json").read_text())
@@ -147,11 +152,25 @@ def test_a_reset_empties_every_output_and_a_load_brings_all_back(suite):
     assert is_found_in_place(suite, "red cup")
 
 
-@pytest.mark.parametrize("node", ["query", "occupancy", "gaussian", "semantic"])
+@pytest.mark.parametrize("node", ["query", "occupancy", "gaussian"])
 def test_the_suite_outlives_a_killed_node(suite, node):
     cells = suite.cells()
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
     suite.kill(node)
     suite.settle()
     assert suite.cells() == cells
+    assert is_found_in_place(suite, "red cup")
+
+
+def test_a_restarted_semantic_node_catches_up_on_what_it_missed(suite):
+    assert suite.client.reset().success
+    suite.plug_in()
+    suite.settle()
+    os.kill(suite.count("semantic", "pid"), signal.SIGSTOP)
+    fused = suite.count("gaussian", "fused")
+    for frame in islice(open_recording(DEMO / "room", Config().input).frames(), 6):
+        suite.camera.show(frame)
+    suite.until(lambda: suite.count("gaussian", "fused") > fused and suite.value("slam", "pending") == "0")
+    suite.kill("semantic")
+    suite.settle()
     assert is_found_in_place(suite, "red cup")

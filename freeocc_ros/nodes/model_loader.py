@@ -1,4 +1,4 @@
-"""A model that loads and runs beside a node's callbacks."""
+"""Loads a model beside a node's callbacks."""
 
 import os
 import threading
@@ -13,17 +13,16 @@ _RETRY_S = 60.0
 _LOADING = "The model is still loading. The first start also downloads it."
 
 
-class ModelThread:
+class ModelLoader:
     """A load that fails is reported and tried again, and the node goes on."""
 
-    def __init__(self, node: StageNode, load: Callable[[], object], niceness: int = 0) -> None:
+    def __init__(self, node: StageNode, load: Callable[[], object]) -> None:
         self.ready = False
         self.why_not = _LOADING
-        self.worker = ThreadPoolExecutor(1, initializer=_be_nice, initargs=(niceness,))
         self._health = node.health
         self._health.values["model"] = "loading"
         self._health.backlogs.append(lambda: self.loading)
-        loading = self.worker.submit(self._load, load)
+        loading = ThreadPoolExecutor(1).submit(self._load, load)
         node.on_tick(lambda: loading.result() if loading.done() else None)  # a bug there must not pass in silence
 
     @property
@@ -40,9 +39,3 @@ class ModelThread:
                 self.why_not, self._health.values["model"] = str(error), "failed"
                 self._health.fail("model", f"{error} Geometry goes on.")
                 time.sleep(_RETRY_S)
-
-
-def _be_nice(niceness: int) -> None:
-    """On Linux this affects one thread, and those that it starts."""
-    thread = threading.get_native_id()
-    os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + niceness)
