@@ -1,0 +1,92 @@
+"""Every offline command as a user runs it, start-up included: on a flat, and on ten times as much."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.inputs import read_frames
+from benchmarks.tables import header, row
+from scenes.bag import write_bag
+from scenes.film import film
+from scenes.layouts import building
+
+FREEOCC = Path(sys.executable).with_name("freeocc")
+FORMATS = ("npz", "ply", "splat", "nav2", "octomap", "tum")
+
+
+def measure(*arguments: object, repeats: int = 3, **environment: str) -> tuple[float, int]:
+    """The median seconds, and the peak megabytes."""
+    seconds = []
+    for _ in range(repeats):
+        start, silent = time.perf_counter(), subprocess.DEVNULL
+        process = subprocess.Popen(
+            [FREEOCC, *map(str, arguments)], stdout=silent, stderr=silent, env=os.environ | environment
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), usage.ru_maxrss // 1000
+
+
+def reading(maps: list[Path], scratch: Path) -> None:
+    header("Command", *(f"{path.stem}: s, MB" for path in maps))
+
+    def timed(name: str, command: str, *options: object) -> None:
+        row(name, *("{:.2f}, {}".format(*measure(command, path, *options)) for path in maps))
+
+    timed("`info`", "info")
+    timed("`query`", "query", "sofa")
+    for format in FORMATS:
+        timed(f"`export --format {format}`", "export", "--format", format, "-o", scratch / f"out.{format}")
+    timed("`view -o PNG`", "view", "-o", scratch / "out.png")
+
+
+def mapping(data: Path, scratch: Path) -> None:
+    header("`map --no-semantics`, VGA", "Frames", "External poses: frames a second", "Tracked: frames a second")
+
+    def timed(name: str, source: Path, frames: int, repeats: int = 3) -> None:
+        command = "map", source, "-o", scratch / "out.map", "--no-semantics", "--poses"
+        row(
+            name,
+            frames,
+            *(round(frames / measure(*command, poses, repeats=repeats)[0]) for poses in ("external", "track")),
+        )
+
+    frames = read_frames(data / "tum_fr1_rpy_start")
+    timed("tum_fr1_rpy_start, folder", data / "tum_fr1_rpy_start", len(frames))
+    for name, options in (("MCAP", {}), ("SQLite", {"storage": "sqlite3"}), ("compressed MCAP", {"compressed": True})):
+        write_bag(scratch / name, frames, **options)
+        timed(f"The same, {name}", scratch / name, len(frames))
+    layout = building(100)
+    path = layout.path(rate=30)
+    write_bag(scratch / "long", film(layout.scene, path, noise=True))
+    timed("Four rendered rooms, MCAP", scratch / "long", len(path.stamps), repeats=1)
+
+
+def main(data: Path, large: Path | None = None) -> None:
+    """`large` is a further map for the reading commands, such as one kept by `benchmarks.lasting grow`."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        flat, small = (
+            scratch / "flat.map",
+            ("map", data / "tum_fr3_cabinet", "-o", scratch / "out.map", "--no-semantics"),
+        )
+        header("Command", "Seconds", "Peak MB")
+        row("`--help`", *measure("--help"))
+        row("`map --no-semantics`, 58 frames, first run", *measure(*small, repeats=1, NUMBA_CACHE_DIR=str(scratch)))
+        row("The same, later runs", *measure(*small))
+        row("`map` of a flat, with semantics", *measure("map", data / "replica_apartment_b", "-o", flat, repeats=1))
+        reading([flat, *filter(None, [large])], scratch)
+        mapping(data, scratch)
+
+
+if __name__ == "__main__":
+    typer.run(main)
