@@ -11,6 +11,7 @@ from freeocc_ros.cli.options import (
     ConfigOption,
     DeviceOption,
     JsonOption,
+    NoDepthOption,
     NoSemanticsOption,
     ParameterOption,
     PosesOption,
@@ -26,6 +27,7 @@ NamespaceOption = Annotated[str, typer.Option("--namespace", help="The nodes' na
 def up(
     poses: PosesOption = None,
     no_semantics: NoSemanticsOption = False,
+    no_depth: NoDepthOption = False,
     device: DeviceOption = None,
     config: ConfigOption = None,
     parameters: ParameterOption = None,
@@ -37,6 +39,7 @@ def up(
     from freeocc_ros.nodes.supervisor import supervise
 
     flags = {"slam.poses": poses, "device": device, "semantics.enabled": False if no_semantics else None}
+    flags["input.use_depth"] = False if no_depth else None
     supervise(gather_settings(config, parameters, flags), nodes, namespace)
 
 

@@ -1,7 +1,5 @@
 """Loads a model beside a node's callbacks."""
 
-import os
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -32,6 +32,8 @@ def make_decoder() -> RawDecoder:
     bridge = CvBridge()
 
     def decode(image: Any) -> Array:
+        if image.width and image.step % image.width:  # cv_bridge shears rows whose padding is no whole pixel
+            return raw_pixels(image)
         try:
             pixels = bridge.imgmsg_to_cv2(image)
         except (CvBridgeError, TypeError, ValueError) as error:

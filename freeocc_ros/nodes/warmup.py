@@ -56,6 +56,10 @@ def slam(config: Config) -> None:
         for frame in _frames():
             stage.process(frame if tracked else replace(frame, map_pose=_POSE))
         stage.finish()
+    if not config.input.use_depth:
+        stage, still = SlamStage(Config()), next(_frames())
+        for step in range(8):  # past a wall
+            stage.process(Frame(0.1 * step, _CAMERA, np.roll(still.colour, 10 * step, axis=1), None))
 
 
 @_quietly()

@@ -126,12 +126,12 @@ def test_nav2_gets_free_floor_and_a_blocked_stair_that_stay_put_as_the_map_grows
     suite.show(suite.frames(stairs.scene, poses[: len(poses) // 3]))
     along_wall = np.arange(-0.5, 1.9, 0.05) + 0.025
     wall = [
-        x for x, state in zip(along_wall, map(suite.ground(), along_wall, repeat(-1.52)), strict=True) if state == 100
+        x for x, state in zip(along_wall, map(suite.ground(), along_wall, repeat(-1.43)), strict=True) if state == 100
     ]
     assert len(wall) > 10
     suite.show(suite.frames(stairs.scene, poses[len(poses) // 3 :]))
     ground = suite.ground()
-    assert {ground(x, -1.52) for x in wall} == {100}
+    assert {ground(x, -1.43) for x in wall} == {100}
     assert ground(1.5, 0.0) == 0
     assert 100 in {ground(x, 0.0) for x in np.arange(2.0, 2.6, 0.05)}
     assert 0 not in {ground(x, 0.0) for x in np.arange(2.1, 3.4, 0.05)}
