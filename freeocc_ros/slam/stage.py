@@ -117,7 +117,7 @@ class SlamStage:
             keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
         if self._state == "detached":
             return SlamResult(self._state, None, keyframes, correction)
-        odometry = frame.odometry_pose if self.tracks else None
+        odometry = frame.odometry_pose if self.tracks and self._graph.scaled else None
         map_from_odom = None if odometry is None else pose @ inverse(odometry)
         return SlamResult(self._state, pose, keyframes, correction, map_from_odom)
 
