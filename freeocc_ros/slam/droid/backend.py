@@ -18,7 +18,7 @@ from freeocc_ros.slam.droid.track import Key, Track
 from freeocc_ros.slam.droid.units import Units
 from freeocc_ros.slam.graph import Graph, Placement
 from freeocc_ros.slam.memory import Snapshot
-from freeocc_ros.slam.mono.triangulator import _enlarged as enlarged
+from freeocc_ros.slam.mono.triangulator import enlarged
 from freeocc_ros.slam.places import Place, Places
 from freeocc_ros.slam.pyramid import Level
 
@@ -82,7 +82,7 @@ class DroidBackend:
         if not self._begun:
             return None
         if not is_key:
-            return track.place(frame)
+            return track.place(frame, len(track.keys) - 1)
         self._remember(track.nodes[-1], frame)
         return Placement(track.nodes[-1], np.eye(4))
 
@@ -119,7 +119,7 @@ class DroidBackend:
         if not known:
             for key, node in zip(track.keys[:-1], track.nodes, strict=False):
                 self.keep(key.frame or self._last, Placement(node, np.eye(4)))
-        self._units.observe(track, len(track.keys) - SETTLING)
+        self._units.observe(track, len(track.keys) - UNSURE)
         self._revising = [k for k in track.keys if k.fused is not None and has_changed(k.fused, np.asarray(k.coarse))]
 
     def _adjust(self, adjustment: Callable[[], None]) -> None:

@@ -100,21 +100,21 @@ class Session:
             # Zeros rather than none, which would leave a dropped keyframe's depth in the slot.
             readings = np.zeros((1, 1), np.float32) if frame.depth is None else frame.depth
             depth = torch.from_numpy(self._resized(readings, cv2.INTER_NEAREST_EXACT))
-        tick, image, intrinsics = self._item(frame)
+        tick, (image, intrinsics) = self._tick, self._inputs(frame)
         with _calling():
             self._droid.track(tick, image, depth=depth, intrinsics=intrinsics)
         if self.ticks()[-1] != tick:
             return None
-        self._tick += 1
+        self._tick += 2  # the odd ones are for frames in between
         return tick
 
-    def locate(self, frame: Frame) -> Pose:
-        """world_from_camera of a frame that has just been tracked, and is no keyframe."""
+    def locate(self, frame: Frame, after: int) -> Pose:
+        """world_from_camera of a frame that is no keyframe, and was taken after the keyframe in that slot."""
         # The filler borrows the slot that holds the guess for the next keyframe.
         video, slot = self._video, self._count
         guess = video.poses[slot].clone(), video.disps[slot].clone()
         with _calling():
-            located = self._droid.traj_filler([self._item(frame)]).data
+            located = self._droid.traj_filler([(self.ticks()[after] + 1, *self._inputs(frame))]).data
         video.poses[slot], video.disps[slot] = guess
         return np.asarray(_world_from_cameras(located)[0])
 
@@ -130,7 +130,7 @@ class Session:
     def terminate(self, last: Frame) -> None:
         """The final bundle adjustment. It also poses a stream of frames, which may not be empty."""
         with _calling():
-            self._droid.terminate([self._item(last)])
+            self._droid.terminate([(self._tick, *self._inputs(last))])
 
     def ticks(self) -> list[int]:
         """Of the keyframes, in their present slots."""
@@ -155,14 +155,14 @@ class Session:
     def _count(self) -> int:
         return int(self._video.counter.value)
 
-    def _item(self, frame: Frame) -> tuple[int, torch.Tensor, torch.Tensor]:
+    def _inputs(self, frame: Frame) -> tuple[torch.Tensor, torch.Tensor]:
         # It goes by the first frame's intrinsics alone.
         intrinsics = frame.camera.resized(self.camera.width, self.camera.height).intrinsics
         if not np.allclose(intrinsics, self.camera.intrinsics, rtol=0.01):
             raise UserError("The camera's calibration changed, which DROID-SLAM cannot follow. Start a new map.")
         way = cv2.INTER_AREA if frame.camera.width > self.camera.width else cv2.INTER_LINEAR
         bgr = cv2.cvtColor(self._resized(frame.colour, way), cv2.COLOR_RGB2BGR)
-        return self._tick, torch.from_numpy(bgr).permute(2, 0, 1)[None], torch.tensor(self.camera.intrinsics)
+        return torch.from_numpy(bgr).permute(2, 0, 1)[None], torch.tensor(self.camera.intrinsics)
 
     def _resized(self, image: Array, way: int) -> Array:
         return cv2.resize(image, (self.camera.width, self.camera.height), interpolation=way)

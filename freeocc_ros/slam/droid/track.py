@@ -1,6 +1,7 @@
 """DROID's keyframes as nodes of the graph, kept in step with it across dropped keyframes and full buffers."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
@@ -13,7 +14,7 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.droid.session import WARMUP, Session
 from freeocc_ros.slam.graph import Graph, Placement, stretched
 from freeocc_ros.slam.levelling import first_pose, measure_up
-from freeocc_ros.slam.mono.triangulator import FIRST_GUESS_M
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M
 from freeocc_ros.slam.rigid import information, inverse, tidied
 
 OVERLAP = WARMUP + 4
@@ -62,15 +63,24 @@ class Track:
         self._ticks = self.session.ticks()
         self.keys = [by_tick.pop(tick) for tick in self._ticks]
         for tick, dropped in by_tick.items():
-            self._let_follow(dropped, self.keys[np.searchsorted(self._ticks, tick) - 1])
+            slot = bisect(self._ticks, tick) - 1
+            self._let_follow(dropped, self.keys[slot])
+            # It had not settled when it was last seen, so it is posed afresh between its neighbours.
+            if (
+                key is None
+                and dropped.node is not None
+                and dropped.frame
+                and (placement := self.place(dropped.frame, slot))
+            ):
+                self._graph.poses[dropped.node] = self._graph.pose_of(placement)
         for old in self.keys[:-OVERLAP]:
             old.frame = None
         return True
 
-    def place(self, frame: Frame) -> Placement | None:
-        """Of a frame that did not become a keyframe."""
-        offset = stretched(inverse(self.session.poses()[-1]) @ self.session.locate(frame), self.scale)
-        return Placement(self.nodes[-1], offset) if np.isfinite(offset).all() else None
+    def place(self, frame: Frame, after: int) -> Placement | None:
+        """Of a frame that is no keyframe, on the keyframe in the slot before it."""
+        offset = stretched(inverse(self.session.poses()[after]) @ self.session.locate(frame, after), self.scale)
+        return Placement(self.nodes[after], offset) if np.isfinite(offset).all() else None
 
     def follow(self, new_unit: bool = False) -> bool:
         """Move the nodes to where DROID has them now. Returns False, and moves nothing, if it has diverged."""
