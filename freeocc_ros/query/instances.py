@@ -1,14 +1,11 @@
-"""Objects: touching segments that answer to the same text, and ids that stay with them."""
+"""Objects that answer to a text, and ids that stay with them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.csgraph
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.query.sectors import Sector
 
 _SAME_OBJECT = 0.3  # the least overlap of patches, as intersection over union
 
@@ -34,23 +31,16 @@ class Instance:
         return np.asarray(ids[np.argsort(-counts, kind="stable")])
 
 
-def connect(sector: Sector, kinds: Array) -> Array:
-    """Number the groups of touching segments that are of one kind. Kind -1 joins nothing."""
-    links = sector.segments.links
-    joined = (kinds[links.first] == kinds[links.second]) & (kinds[links.first] >= 0)
-    graph = scipy.sparse.csr_matrix(
-        (links.contacts[joined], (links.first[joined], links.second[joined])), (len(kinds), len(kinds))
-    )
-    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])
-
-
 def distinct(instances: list[Instance]) -> list[Instance]:
-    """Without those that a sector's margin has made a second copy of. The first copy is kept."""
-    kept, taken = [], np.zeros(max((one.patches.max() for one in instances), default=0) + 1, bool)
-    for instance in instances:
-        if taken[instance.voxels["patch"]].mean() < 0.5:
+    """Best first, without those that lie mostly within a better one's box: stray parts, and copies from a margin."""
+    kept: list[Instance] = []
+    boxes = np.empty((len(instances), 2, 3))
+    for instance in sorted(instances, key=lambda one: -one.score):
+        (low, high), better = instance.box, boxes[: len(kept)]
+        common = np.minimum(high, better[:, 1] + instance.voxel) - np.maximum(low, better[:, 0] - instance.voxel)
+        if not (np.prod(np.maximum(common, 0) / (high - low), axis=1) > 0.5).any():
+            boxes[len(kept)] = instance.box
             kept.append(instance)
-            taken[instance.patches] = True
     return kept
 
 

@@ -6,15 +6,21 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.query.answers import Entry
-from freeocc_ros.query.instances import connect
-from freeocc_ros.query.scoring import FOUND_ABOVE, Background
+from freeocc_ros.query.scoring import Background, score
+from freeocc_ros.query.sectors import Sector
+from freeocc_ros.query.surface import Links
 from freeocc_ros.query.vocabulary import Vocabulary
 
 UNNAMED_COLOUR = (128, 128, 128)
-_FEWEST_VOXELS = 4
+
+_LISTED_ABOVE = 0.65  # hundreds of words are tried at once, so each must do better than a lone query
+_FEWEST_VOXELS = 8
+_FRAGMENT = 0.15  # of the largest of its kind, below which a piece is not counted as one more
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,21 @@ class Naming:
     counts: Counter[int]  # objects, by word
 
 
-def name_things(background: Background, vocabulary: Vocabulary) -> Naming:
-    sector, segments = background.sector, background.sector.segments
+def name_things(sector: Sector, background: Background, vocabulary: Vocabulary) -> Naming:
+    segments = sector.segments
+    if not len(segments.sizes):
+        return Naming(np.zeros((0, 3), np.int32), np.zeros(0, np.int64), Counter())
     cosines = segments.features @ vocabulary.embeddings.T
-    words = np.where(background.scores(cosines.max(axis=1)) > FOUND_ABOVE, cosines.argmax(axis=1), -1)
-    groups = connect(sector, words)
-    sizes, inside = np.bincount(groups, segments.sizes), np.bincount(groups[segments.members], sector.inside)
-    words[sizes[groups] < _FEWEST_VOXELS] = -1
-    counted = words[np.unique(groups, return_index=True)[1]][2 * inside > sizes]
-    named = sector.inside & (words[segments.members] >= 0)
-    return Naming(
-        segments.voxels["cell"][named], words[segments.members[named]], Counter(counted[counted >= 0].tolist())
-    )
+    words = cosines.argmax(axis=1)
+    pieces = _connect(segments.links, words)
+    sizes, inside = np.bincount(pieces, segments.sizes), np.bincount(pieces[segments.members], sector.inside)
+    standings = np.bincount(pieces, segments.sizes * background.standings(cosines.max(axis=1))) / sizes
+    sure = (score(standings, sizes) > _LISTED_ABOVE) & (sizes >= _FEWEST_VOXELS)
+    kinds, largest = words[np.unique(pieces, return_index=True)[1]], np.zeros(len(vocabulary.names))
+    np.maximum.at(largest, kinds[sure], sizes[sure])
+    counted = sure & (2 * inside > sizes) & (sizes >= _FRAGMENT * largest[kinds])
+    named = sector.inside & sure[pieces][segments.members]
+    return Naming(segments.voxels["cell"][named], words[segments.members[named]], Counter(kinds[counted].tolist()))
 
 
 def list_things(namings: list[Naming], vocabulary: Vocabulary) -> list[Entry]:
@@ -55,3 +64,10 @@ def colour_of(name: str) -> tuple[int, int, int]:
     hue, _, saturation, value = (byte / 255 for byte in zlib.crc32(name.encode()).to_bytes(4, "big"))
     red, green, blue = colorsys.hsv_to_rgb(hue, 0.45 + 0.5 * saturation, 0.65 + 0.35 * value)
     return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def _connect(links: Links, words: Array) -> Array:
+    """Number the groups of touching segments that have the same word."""
+    same = words[links.first] == words[links.second]
+    graph = scipy.sparse.csr_matrix((links.contacts[same], (links.first[same], links.second[same])), (len(words),) * 2)
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])

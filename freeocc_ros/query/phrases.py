@@ -41,8 +41,13 @@ class Thing:
     colour: str | None = None
 
     @property
+    def is_description(self) -> bool:
+        """Whether it says what the thing is for, and not what it is."""
+        return bool(_DESCRIPTION.match(self.name))
+
+    @property
     def prompt(self) -> str:
-        return self.name if _DESCRIPTION.match(self.name) else f"a {self.name}"
+        return self.name if self.is_description else f"a {self.name}"
 
 
 @dataclass(frozen=True)

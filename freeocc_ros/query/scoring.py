@@ -1,44 +1,40 @@
-"""How well a text fits each segment, on a scale that means the same for every text."""
+"""How well a text fits each segment, on a scale that means the same for every text.
+
+Raw cosines differ from surface to surface and from model to model. So a text's cosine is measured against those of the
+background vocabulary on the same segment, in their standard deviations.
+"""
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.query import colours
-from freeocc_ros.query.instances import Instance, connect
-from freeocc_ros.query.sectors import Sector
 from freeocc_ros.query.vocabulary import Vocabulary
 
 FOUND_ABOVE = 0.5
-_PART_ABOVE = 0.4
+
+_STANDING = 3.3  # above the vocabulary's mean, for a score of a half
+_RIVALRY = 0.7  # what is lost for each deviation behind the vocabulary's best word
+_DOUBT_VOXELS = 1.0  # a thing of n voxels loses this over √n
+_STEEPNESS = 1.2
 
 
 class Background:
-    """How the vocabulary fits the segments of one sector: the yardstick for any other text."""
+    """How the vocabulary fits some segments: the yardstick for any other text."""
 
-    def __init__(self, sector: Sector, vocabulary: Vocabulary) -> None:
-        self.sector = sector
-        self.cosines = sector.segments.features @ vocabulary.embeddings.T
-        self._mean, self._spread = self.cosines.mean(axis=1), np.maximum(self.cosines.std(axis=1), 1e-6)
-        self._best = self.cosines.max(axis=1)
+    def __init__(self, features: Array, vocabulary: Vocabulary) -> None:
+        cosines = features @ vocabulary.embeddings.T
+        self._mean, self._best, spreads = cosines.mean(axis=1), cosines.max(axis=1), cosines.std(axis=1)
+        # A faint feature has a small spread of its own, against which noise would stand out.
+        self._spread = np.maximum(spreads, max(float(np.median(spreads)) if len(spreads) else 0.0, 1e-6))
 
-    def scores(self, cosines: Array) -> Array:
-        """(S,) cosines with a text, as scores in 0..1."""
-        standing = (cosines - self._mean) / self._spread
-        lead = (cosines - self._best) / self._spread
-        return np.asarray(1 / (1 + np.exp(-2 * np.minimum(standing - 3.0, 2 * (lead + 0.5)))))
+    def standings(self, cosines: Array) -> Array:
+        """How far (S,) cosines with a text stand above the vocabulary's mean."""
+        return np.asarray((cosines - self._mean) / self._spread)
 
-    def find(self, embedding: Array, colour: str | None, voxel: float) -> list[Instance]:
-        segments = self.sector.segments
-        scores = self.scores(segments.features @ embedding)
-        if not (scores > FOUND_ABOVE).any():
-            return []
-        if colour:
-            fitting = np.bincount(segments.members, colours.are(colour, segments.voxels["colour"]))
-            scores = scores * (fitting / segments.sizes > 0.3)
-        groups = connect(self.sector, np.where(scores > _PART_ABOVE, 0, -1))
-        found = []
-        for group in np.unique(groups[scores > FOUND_ABOVE]):
-            rows = np.flatnonzero((groups == group)[segments.members])
-            if self.sector.inside[rows].mean() > 0.2 and len(rows) > 2:
-                found.append(Instance(float(scores[groups == group].max()), segments.voxels.take(rows), voxel))
-        return found
+    def shortfalls(self, cosines: Array) -> Array:
+        """What they lose for falling short of its best word."""
+        return np.asarray(_RIVALRY * np.maximum(self._best - cosines, 0) / self._spread)
+
+
+def score(fit: Array | float, voxels: Array | float) -> Array:
+    """A standing less its shortfall, as 0..1."""
+    return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fit - _DOUBT_VOXELS / np.sqrt(voxels) - _STANDING))))

@@ -20,6 +20,7 @@ from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.language import Language
 from freeocc_ros.query.scoring import Background
+from freeocc_ros.query.search import search
 from freeocc_ros.query.sectors import Sector, Sectors
 from freeocc_ros.query.vocabulary import Vocabulary
 
@@ -34,6 +35,7 @@ _REMEMBERED_THINGS = 16
 class _Findings:
     """What has been worked out about one version of a sector."""
 
+    sector: Sector
     background: Background
     find: Callable[[phrases.Thing], list[Instance]]
     namings: dict[Vocabulary, Naming] = field(default_factory=dict)
@@ -148,16 +150,16 @@ class QueryStage:
         return list(self._findings.values())
 
     def _study(self, sector: Sector, language: Language) -> _Findings:
-        background, voxel = Background(sector, language.background), self.grid.voxel
+        background, voxel = Background(sector.segments.features, language.background), self.grid.voxel
 
         @functools.lru_cache(_REMEMBERED_THINGS)
         def find(thing: phrases.Thing) -> list[Instance]:
-            return background.find(language.embed(thing.prompt), thing.colour, voxel)
+            return search(sector, background, thing, language.embed(thing.prompt), voxel)
 
-        return _Findings(background, find)
+        return _Findings(sector, background, find)
 
     def _find(self, findings: list[_Findings], thing: phrases.Thing) -> list[Instance]:
-        return distinct(sorted((one for part in findings for one in part.find(thing)), key=lambda one: -one.score))
+        return distinct([one for part in findings for one in part.find(thing)])
 
     def _describe(self, instances: list[Instance]) -> list[Match]:
         matches = []
@@ -174,5 +176,5 @@ class QueryStage:
         findings, vocabulary = self._current(_PATIENCE_S), self.load().grown(self._names)
         for part in findings:
             if vocabulary not in part.namings:
-                part.namings = {vocabulary: name_things(part.background, vocabulary)}
+                part.namings = {vocabulary: name_things(part.sector, part.background, vocabulary)}
         return [part.namings[vocabulary] for part in findings], vocabulary

@@ -19,6 +19,7 @@ _UNTRUSTED_COLOUR = 0.5
 _DEPTH_SLACK_M = 0.02
 _COLOUR_SLACK = 70
 _FULL_DETAIL = 2.5  # grey levels of Laplacian
+_BUSY = 0.45  # a view with more detail than this on average is textured, and each edge means less
 _AMPLE_EVIDENCE = 3.0
 _ZOOM_WORTH = 1.1  # of a window full of detail, against a whole view
 _CHANGE_WORTH = 50.0  # of a sample of changed surface, against one of full detail
@@ -142,7 +143,8 @@ def _detail(colour: Array, samples: Camera) -> Array:
         cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_AREA
     )
     edges = np.abs(cv2.Laplacian(cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.2), -1))
-    return cv2.resize(np.minimum(edges / _FULL_DETAIL, 1), size, interpolation=cv2.INTER_AREA)
+    detail = cv2.resize(np.minimum(edges / _FULL_DETAIL, 1), size, interpolation=cv2.INTER_AREA)
+    return np.asarray(detail * (_BUSY / max(_BUSY, float(detail.mean()))))
 
 
 Intrinsics = tuple[float, float, float, float]
