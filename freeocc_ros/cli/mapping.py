@@ -23,7 +23,7 @@ def map_recording(
     voxel: Annotated[float | None, typer.Option(metavar="M", help="Edge of a voxel. Default: 0.05.")] = None,
     max_range: Annotated[float | None, typer.Option(metavar="M", help="Farthest depth used. Default: 5.")] = None,
     no_semantics: options.NoSemanticsOption = False,
-    no_depth: Annotated[bool, typer.Option("--no-depth", help="Map from colour alone.")] = False,
+    no_depth: options.NoDepthOption = False,
     every_frame: Annotated[bool, typer.Option("--every-frame", help="Fuse all frames, not only keyframes.")] = False,
     resume: Annotated[Path | None, typer.Option(metavar="MAP", help="Extend this map.")] = None,
     device: options.DeviceOption = None,
@@ -68,6 +68,11 @@ def _map(source: Path, output: Path, resume: Path | None, settings: dict[str, An
     pipeline.run(counted(recording.frames(), recording.length, "Mapping"))
     with busy("Finishing"):
         state = pipeline.finish()
+    if not (len(pipeline.gaussians) or config.input.use_depth):
+        raise UserError(
+            f"No depth could be triangulated from {source}, so no map was written. "
+            "Without depth, the camera must move, not only turn, past textured surfaces."
+        )
     if not len(pipeline.gaussians):
         raise UserError(
             f"Nothing in {source} lies within {config.map.max_range} m, so no map was written. Check --max-range."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.updates import UNTAGGED
+from freeocc_ros.core.updates import UNSCALED, UNTAGGED
 from freeocc_ros.gaussians.stage import MAIN
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.occupancy.ground import ground_map
@@ -36,6 +36,7 @@ class Place:
 @dataclass(frozen=True)
 class Summary:
     frame_id: str
+    scaled: bool  # whether lengths are metres
     voxel: float
     keyframes: int
     poses: int
@@ -63,6 +64,7 @@ def summarise(saved: SavedMap) -> Summary:
     detached = [len(part.gaussians) for part in state.fragments if part.id != MAIN and len(part.gaussians)]
     return Summary(
         frame_id=state.frame_id,
+        scaled=grid.scaled,
         voxel=state.voxel,
         keyframes=state.fused,
         poses=len(state.tracking.trajectory.stamps),
@@ -97,6 +99,8 @@ def describe(s: Summary) -> str:
         "Semantics": f"{s.tagged_share:.0%} of the voxels tagged by {s.encoder}" if s.encoder else "none",
     }
     lines = [f"{name:<11}{value}" for name, value in rows.items()]
+    if not s.scaled:
+        lines += [f"Scale      {UNSCALED}"]
     if s.detached_fragments:
         lines += [
             f"Detached   {s.detached_gaussians:,} Gaussians in {s.detached_fragments} fragment(s) that no loop"

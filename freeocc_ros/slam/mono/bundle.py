@@ -23,6 +23,7 @@ POINT = np.dtype(
 )
 
 _CAUCHY = 1.5  # standard deviations
+_SLIP = 10.0  # standard deviations, past which an edge loses its hold: wheels slip
 _DAMPING = 1e-5
 
 Vector = tuple[float, float, float]
@@ -66,14 +67,15 @@ def adjust(
 def _add_edge(edge: Edge, poses: Array, slots: Array, hessian: Array, gradient: Array) -> None:
     offset = inverse(poses[edge.first]) @ poses[edge.second]
     error = to_twist(offset @ inverse(edge.offset))
+    information = edge.information / (1.0 + error @ edge.information @ error / _SLIP**2)
     adjoint = np.kron(np.eye(2), offset[:3, :3])
     adjoint[3:, :3] = np.cross(offset[:3, 3], offset[:3, :3], axis=0)
     ends = [(slots[edge.first], -np.eye(6)), (slots[edge.second], adjoint)]
     blocks = [(slice(6 * slot, 6 * slot + 6), jacobian) for slot, jacobian in ends if slot >= 0]
     for rows, jacobian in blocks:
-        gradient[rows] -= jacobian.T @ edge.information @ error
+        gradient[rows] -= jacobian.T @ information @ error
         for columns, other in blocks:
-            hessian[rows, columns] += jacobian.T @ edge.information @ other
+            hessian[rows, columns] += jacobian.T @ information @ other
 
 
 @compiled

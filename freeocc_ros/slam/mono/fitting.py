@@ -1,5 +1,6 @@
 """Fits a frame to the landmarks, and the landmarks to their key views."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -17,6 +18,13 @@ FEWEST_MATCHES = 20
 _SIGMA_PX = 0.5
 _OUTLIER = 4.0  # standard deviations
 _FLOW_POINTS = 150
+_RECALLED = 0.05  # of the typical inverse depth
+
+
+@dataclass(frozen=True)
+class Prior:
+    pose: Pose
+    information: Array
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,11 @@ def flow(marks: Landmarks, before: View, matches: Matches, view: View, guess: Po
     return Matches(matches.points, pixels.astype(float))[kept]
 
 
-def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: tuple[Pose, Array], steps: int = 5) -> Fit:
-    """`prior` is a pose and its information. A point counts along its epipolar line only as its depth is known."""
-    poses, points = np.concatenate([marks.poses, [guess, prior[0]]]), marks.points[matches.points]
+def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: Prior, steps: int = 5) -> Fit:
+    """A point counts along its epipolar line only as its depth is known."""
+    poses, points = np.concatenate([marks.poses, [guess, prior.pose]]), marks.points[matches.points]
     sightings = marks.sightings_of(matches, np.arange(len(matches)), SLOTS)
-    edge, free = Edge(SLOTS + 1, SLOTS, np.eye(4), prior[1]), np.arange(len(poses)) == SLOTS
+    edge, free = Edge(SLOTS + 1, SLOTS, np.eye(4), prior.information), np.arange(len(poses)) == SLOTS
     bundle = adjust(poses, free, points, sightings, _SIGMA_PX / marks.camera.fx, [edge], steps)
     moved = (bundle.points["inverse_depth"] - points["inverse_depth"]) * np.sqrt(points["weight"])
     errors = np.hypot(bundle.errors, moved)
@@ -64,8 +72,13 @@ def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: tuple[Pose,
     )
 
 
-def two_view_guesses(marks: Landmarks, fit: Fit) -> list[Pose]:
-    """While few depths are known, a turn can pass for a step. These poses owe nothing to the depths' guesses."""
+def fit_afresh(marks: Landmarks, fit: Fit, prior: Prior) -> Fit:
+    """While few depths are known, a turn can pass for a step. So try poses that owe nothing to guessed depths too."""
+    guesses = [fit.pose, *_two_view_poses(marks, fit)]
+    return min((fit_pose(marks, fit.matches, guess, prior, steps=8) for guess in guesses), key=lambda one: one.cost)
+
+
+def _two_view_poses(marks: Landmarks, fit: Fit) -> list[Pose]:
     hosts = marks.points["host"][fit.matches.points]
     host = int(np.bincount(hosts).argmax())
     matches = fit.matches[hosts == host]
@@ -91,7 +104,7 @@ def two_view_guesses(marks: Landmarks, fit: Fit) -> list[Pose]:
     return [pose for pose in poses if np.isfinite(pose).all()]
 
 
-def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: list[Edge], typical: float, steps: int = 4) -> None:
+def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: Iterable[Edge], steps: int = 4) -> None:
     """Adjust these key views and all that they see. A fragment's first view and a saved map's stay where they are."""
     rows = marks.seen_from(*slots.tolist())
     involved = np.flatnonzero(np.isin(marks.sightings["point"], rows))
@@ -99,8 +112,9 @@ def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: list[Edge], t
     rows, sightings["point"] = np.unique(sightings["point"], return_inverse=True)
     points = marks.points[rows]
     # The sightings will say again what is known of each depth. In a saved map, they are no longer there to.
-    points["weight"] = np.where(marks.nodes[points["host"]] < graph.fixed, points["weight"], 0.0).clip(
-        typical**-2, 400 * typical**-2
+    recalled = marks.nodes[points["host"]] < graph.fixed
+    points["weight"] = np.where(
+        recalled, np.minimum(points["weight"], (_RECALLED * marks.typical) ** -2), marks.typical**-2
     )
     free = np.isin(np.arange(SLOTS), slots) & (graph.nodes["parent"][marks.nodes] >= 0)
     slot_of = {node: slot for slot, node in enumerate(marks.nodes.tolist())}

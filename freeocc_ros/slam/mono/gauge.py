@@ -33,6 +33,11 @@ class Gauge:
     def settled(self) -> bool:
         return self._cone == _CONE_LEVEL and (self._graph.scaled or not self._camera_height)
 
+    def drift(self, pose: Pose, points: Array) -> float | None:
+        """Once scaled: the factor by which the lengths around a key view are off, if its points show the floor."""
+        plane = floor_below(points, pose[2, :3], self._cone)
+        return self._camera_height / plane.distance if plane and plane.lowest else None
+
     def observe(self, pose: Pose, points: Array) -> float:
         """Take a key view's points, in its own axes. Returns the factor by which the graph was rescaled."""
         plane = floor_below(points, pose[2, :3], self._cone)

@@ -1,5 +1,6 @@
 """The sparse map that a monocular camera tracks: a bounded set of key views, and the corners that each first saw."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -11,11 +12,12 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph import Graph
 from freeocc_ros.slam.mono.bundle import POINT, SIGHTING
 from freeocc_ros.slam.mono.patches import RADIUS, align_patches
-from freeocc_ros.slam.mono.views import View, inside, rays_of
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 SLOTS = 64
 EMPTY = -1
+_KEY_STEP, _KEY_TURN = 0.07, math.radians(10.0)  # between key views; the step is a share of the typical depth
 _PER_SLOT = 400
 _SPACING_PX = 9
 _LEAST_CORRELATION = 0.8
@@ -43,6 +45,7 @@ class Landmarks:
 
     def __init__(self, graph: Graph, camera: Camera) -> None:
         self.camera = camera
+        self.typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
         self.nodes = np.full(SLOTS, EMPTY)
         self.points = np.zeros(SLOTS * _PER_SLOT, POINT)
         self.sightings = np.zeros(0, SIGHTING)
@@ -56,8 +59,8 @@ class Landmarks:
     def poses(self) -> Array:
         return np.asarray(self._graph.poses[self.nodes])
 
-    def add(self, node: int, grey: Array, matches: Matches, guess: float) -> int:
-        """A key view takes the slot longest unused. Its new corners lie between its matches, at an inverse depth."""
+    def add(self, node: int, grey: Array, matches: Matches) -> int:
+        """A key view takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
         slot = int(self._used.argmin())
         hosts = self.sightings["point"] // _PER_SLOT
         self.sightings = self.sightings[(self.sightings["camera"] != slot) & (hosts != slot)]
@@ -75,8 +78,31 @@ class Landmarks:
         self.points["weight"][self.hosted(slot)] = 0.0
         fresh = self.points[slot * _PER_SLOT :][: len(corners)]
         fresh["host"], fresh["ray"] = slot, rays_of(self.camera, corners)
-        fresh["inverse_depth"], fresh["weight"] = guess, guess**-2
+        fresh["inverse_depth"], fresh["weight"] = self.typical, self.typical**-2
         return slot
+
+    def nearest(self, pose: Pose, node: int) -> tuple[Array, Array]:
+        """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new key view."""
+        fragments = self._graph.fragments
+        slots = np.flatnonzero((self.nodes != EMPTY) & (fragments[self.nodes] == fragments[node]))
+        poses = self.poses[slots]
+        steps = np.linalg.norm(poses[:, :3, 3] - pose[:3, 3], axis=1) * self.typical
+        turns = np.arccos(np.clip(poses[:, :3, 2] @ pose[:3, 2], -1.0, 1.0))
+        gaps = np.hypot(steps / _KEY_STEP, turns / _KEY_TURN)
+        order = np.argsort(gaps, kind="stable")
+        return slots[order], gaps[order]
+
+    def guess_depths(self, rows: Array, inverse_depths: Array) -> None:
+        """Young points are looked for at the depth last seen. Only key views make them surer."""
+        young = ~self.solid(rows)
+        self.points["inverse_depth"][rows[young]] = inverse_depths[young]
+
+    def stretch(self, slots: Array, factor: float) -> None:
+        """Multiply the depths that some key views host, the newest among them."""
+        rows = self.hosted(*slots)
+        self.points["inverse_depth"][rows] /= factor
+        self.points["weight"][rows] *= factor**2
+        self.typical /= factor
 
     def touch(self, slots: Array) -> None:
         self._clock += 1

@@ -7,7 +7,7 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.features import detect, match
 from freeocc_ros.slam.memory import Snapshot
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
-from freeocc_ros.slam.mono.views import View
+from freeocc_ros.slam.mono.views import View, reprojected
 from freeocc_ros.slam.places import Place, Places
 from freeocc_ros.slam.pyramid import Level
 
@@ -47,11 +47,12 @@ def revive(marks: Landmarks, places: Places, node: int) -> int:
     if node in marks.nodes:
         return int(np.argmax(marks.nodes == node))
     level, camera = places.by_node[node].snapshot.level(), marks.camera
-    warp, size = camera.matrix @ np.linalg.inv(level.camera.matrix), (camera.width, camera.height)
-    depth = cv2.warpPerspective(level.depth, warp, size, flags=cv2.INTER_NEAREST)
-    slot = marks.add(node, cv2.warpPerspective(level.grey, warp, size), NO_MATCHES, 1.0)
+    depth = reprojected(level.depth, level.camera, camera, cv2.INTER_NEAREST)
+    slot = marks.add(node, reprojected(level.grey, level.camera, camera), NO_MATCHES)
     rows = marks.hosted(slot)
     u, v = np.rint(marks.points["ray"][rows] * (camera.fx, camera.fy) + (camera.cx, camera.cy)).astype(int).T
     marks.points["inverse_depth"][rows] = 1.0 / np.maximum(depth[v, u], 1e-3)
     marks.points["weight"][rows] = (depth[v, u] / _RECALLED_SIGMA) ** 2
+    if len(known := marks.hosted(slot)):
+        marks.typical = float(np.median(marks.points["inverse_depth"][known]))
     return slot

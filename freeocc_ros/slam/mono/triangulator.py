@@ -14,16 +14,15 @@ from freeocc_ros.slam.graph import Graph, Placement
 from freeocc_ros.slam.mono.consistency import confirm
 from freeocc_ros.slam.mono.registration import register
 from freeocc_ros.slam.mono.sweep import DepthMap, sweep
-from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, View, inside
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, SMALLEST_SIDE_PX, View, inside
 from freeocc_ros.slam.rigid import exceeds, inverse
 
-FIRST_GUESS_M = 2.0
 _KEPT = 40  # views, of under a megabyte each
 _SOURCES = 6
 _WITNESSES = 4
 # Lengths from here on are shares of the typical depth.
 _SPACING = (0.05, math.radians(10.0))
-_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.25
+_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.3
 _LEAST_OVERLAP = 0.3
 _STILL_WANTED = 0.2  # of a part, for each chosen view that shows it
 _FADING = 0.99
@@ -33,7 +32,6 @@ _FADING = 0.99
 class _Past:
     view: View
     placement: Placement
-    growth: float  # the graph's, at the time
     depth: DepthMap | None = None
 
 
@@ -54,7 +52,7 @@ class Triangulator:
         moved = not past or exceeds(separation(np.eye(4), offsets[-1]), (_SPACING[0] / self._typical, _SPACING[1]))
         if not (moved or insist):
             return None
-        now = _Past(View(frame), placement, graph.growth)
+        now = _Past(View(frame), placement)
         if min(now.view.grey.shape) < SMALLEST_SIDE_PX:
             return None
         if moved:
@@ -78,7 +76,7 @@ class Triangulator:
         chosen = _varied(shown, places, mapped * _as_witness(places), _WITNESSES)
         witnesses = [(depth, sources.get(i, offsets[i])) for i in chosen if (depth := past[i].depth)]
         sure = confirm(now.depth, [depth for depth, _ in witnesses], [offset for _, offset in witnesses])
-        return _enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
+        return enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
 
     def _follow_scale(self) -> None:
         if self._growth != self._graph.growth:
@@ -115,7 +113,7 @@ def _varied(shown: Array, places: Array, worth: Array, count: int) -> list[int]:
     return chosen
 
 
-def _enlarged(found: DepthMap, camera: Camera) -> tuple[Array, Array]:
+def enlarged(found: DepthMap, camera: Camera) -> tuple[Array, Array]:
     """Depth and variance at a camera's size. Pixels beside a step or a hole are dropped, not blended."""
     rho, size = found.inverse_depth, (camera.width, camera.height)
     smooth, nearest = (cv2.resize(rho, size, interpolation=way) for way in (cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT))

@@ -11,6 +11,9 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 
+FIRST_GUESS_M = 2.0
+"""The depth that a scene is taken to have until it is measured. It is also an unscaled map's unit."""
+
 SMALLEST_SIDE_PX = 32
 _FEWEST_CORNERS, _CORNER_CONTRAST = 50, 10
 _FINE_PIXELS = 320 * 240
@@ -18,8 +21,11 @@ _COARSE_PIXELS = 240 * 180
 
 
 class View:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, camera: Camera | None = None) -> None:
+        """With `camera`, the frame is resampled to those intrinsics if its own have changed."""
         self.camera, self._colour = _reduced(frame.camera, frame.colour, _FINE_PIXELS)
+        if camera and camera != self.camera:
+            self.camera, self._colour = camera, reprojected(self._colour, self.camera, camera)
         self.grey = cv2.cvtColor(self._colour, cv2.COLOR_RGB2GRAY)
 
     @property
@@ -55,6 +61,11 @@ def homography(own: Camera, other: Camera, other_from_own: Pose, inverse_depth: 
     linear = other_from_own[:3, :3].copy()
     linear[:, 2] += inverse_depth * other_from_own[:3, 3]
     return np.asarray(other.matrix @ linear @ np.linalg.inv(own.matrix))
+
+
+def reprojected(image: Array, own: Camera, wanted: Camera, interpolation: int = cv2.INTER_LINEAR) -> Array:
+    warp = homography(own, wanted, np.eye(4), 0.0)
+    return cv2.warpPerspective(image, warp, (wanted.width, wanted.height), flags=interpolation)
 
 
 def _reduced(camera: Camera, image: Array, pixels: int) -> tuple[Camera, Array]:

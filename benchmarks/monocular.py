@@ -1,0 +1,93 @@
+"""Mapping from colour alone, against the RGB-D map of the same frames: every folder in DATA, and rendered scenes."""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+from scipy.spatial import KDTree
+
+from benchmarks.inputs import read_frames
+from benchmarks.tables import header, row
+from freeocc_ros.core.config.loading import build_config
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.frames import Frame, Trajectory
+from freeocc_ros.core.poses import transform
+from freeocc_ros.evaluation.alignment import align
+from freeocc_ros.occupancy.grid import State, VoxelGrid
+from freeocc_ros.pipeline import Pipeline
+from freeocc_ros.recordings.opening import open_recording
+from scenes.film import film
+from scenes.interior import FLOOR
+from scenes.layouts import corridor_loop, furnished_room
+from scenes.sensor import d435i
+
+NEAR_M = 0.1
+_COLOUR_ONLY = {"input.use_depth": False}
+_SCORES = "Within 10 cm %", "Coverage %", "Surface called free %", "and 10 cm from any obstacle %", "Frames/s"
+
+
+def mapped(frames: list[Frame], settings: dict[str, object]) -> tuple[Pipeline, float]:
+    """Also the frames a second, decoding excluded."""
+    pipeline, start = Pipeline(build_config({"semantics.enabled": False} | settings)), time.perf_counter()
+    pipeline.run(frames)
+    pipeline.finish()
+    return pipeline, len(frames) / (time.perf_counter() - start)
+
+
+def compare(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> list[float]:
+    """`surface` is the centres of the RGB-D map's occupied voxels."""
+    occupied = transform(true_from_map, grid.centres(grid.occupied()["cell"]))
+    near = KDTree(surface).query(occupied)[0] <= NEAR_M + 1e-4
+    covered = KDTree(occupied).query(surface)[0] <= NEAR_M + 1e-4
+    free = grid.states(transform(np.linalg.inv(true_from_map), surface)) == State.FREE
+    return [100.0 * mask.sum() / max(len(mask), 1) for mask in (near, covered, free, free & ~covered)]
+
+
+def recordings(data: Path) -> Iterator[tuple[str, list[Frame], list[Frame]]]:
+    """Each with depth and without. Colour has stamps of its own, so a folder is read twice."""
+    for folder in sorted(path.parent for path in data.glob("*/rgb.txt")):
+        frames = open_recording(folder, build_config(_COLOUR_ONLY).input).frames()
+        yield folder.name, read_frames(folder), [frame for frame in frames if frame.map_pose is not None]
+    scenes = {"room": furnished_room(), "plain room": furnished_room(contrast=0.0), "corridor": corridor_loop(20.0)}
+    for name, layout in scenes.items():
+        frames = list(film(layout.scene, layout.path(), d435i(424, 240), noise=True, odometry_drift=0.02))
+        yield f"rendered {name}", frames, [replace(frame, depth=None) for frame in frames]
+
+
+def tracked(frames: list[Frame], surface: np.ndarray, scale_by: str) -> list[object]:
+    truth = Trajectory(np.array([frame.stamp for frame in frames]), np.array([frame.map_pose for frame in frames]))
+    height = frames[0].map_pose[2, 3] - FLOOR if scale_by == "height" else 0.0
+    frames = [replace(frame, odometry_pose=frame.odometry_pose if scale_by == "odometry" else None) for frame in frames]
+    try:
+        pipeline, rate = mapped(frames, _COLOUR_ONLY | {"slam.poses": "track", "robot.camera_height": height})
+        fit = align(pipeline.slam.trajectory(), truth, with_scale=True)
+    except UserError as error:
+        return [error]
+    scale = 100.0 * (1.0 / fit.scale - 1.0) if pipeline.grid.scaled else "unscaled"
+    scores = compare(pipeline.grid, surface, fit.true_from_map)
+    return [100.0 * fit.poses / len(frames), 100.0 * fit.error, scale, *scores, rate]
+
+
+def main(data: Path, only: str = "") -> None:
+    """With --only, just the recordings whose names hold that text."""
+    logging.disable(logging.WARNING)
+    header("Recording", "Poses", "Posed %", "Scaled ATE cm", "Scale error %", *_SCORES)
+    for name, with_depth, frames in recordings(data):
+        if only not in name:
+            continue
+        reference = mapped([replace(frame, odometry_pose=None) for frame in with_depth], {})[0].grid
+        surface = reference.centres(reference.occupied()["cell"])
+        posed = [replace(frame, odometry_pose=None) for frame in frames]
+        mapped(posed[:20], _COLOUR_ONLY)  # loads the compiled loops
+        pipeline, rate = mapped(posed, _COLOUR_ONLY)
+        row(name, "true", "", "", "", *compare(pipeline.grid, surface, np.eye(4)), rate)
+        for scale_by in ("", "odometry", "height") if frames[0].odometry_pose is not None else ("",):
+            row(name, f"tracked, {scale_by or 'alone'}", *tracked(frames, surface, scale_by))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,93 @@
+"""Making a frame a key view: its corners, the adjustment around it, and the map's scale."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.graph import MAIN, Edge, Graph
+from freeocc_ros.slam.mono.fitting import refine
+from freeocc_ros.slam.mono.gauge import Gauge
+from freeocc_ros.slam.mono.landmarks import EMPTY, SLOTS, Landmarks, Matches
+from freeocc_ros.slam.mono.recall import remember
+from freeocc_ros.slam.mono.views import View
+from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.rigid import information, inverse
+
+_WINDOW = 8  # key views that are adjusted together
+_NEAR = 3
+_WEAK_TIE = 0.3  # with a smaller share of known depths among its matches, a key view may have lost the scale
+_NEGLIGIBLE, _PLAUSIBLE = 0.02, 0.15  # changes of scale
+
+
+class Survey:
+    def __init__(self, graph: Graph, places: Places, marks: Landmarks, gauge: Gauge | None) -> None:
+        self._graph = graph
+        self._places = places
+        self._marks = marks
+        self._gauge = gauge
+        self._odometry: deque[Edge] = deque(maxlen=SLOTS)
+        self._previous: tuple[int, Pose] | None = None  # the last key view's node and odometry
+        self._measured = len(graph)  # the last node at which the floor gave the scale
+        self._weakly_tied = False  # since then
+
+    def add(self, node: int, view: View, matches: Matches, odometry: Pose | None) -> Matches:
+        """Returns all the points that the new key view has."""
+        graph, marks = self._graph, self._marks
+        self._weakly_tied |= marks.solid(matches.points).sum() <= _WEAK_TIE * len(matches)
+        slot = marks.add(node, view.grey, matches)
+        self._tie(node, odometry)
+        window = marks.nearest(graph.poses[node], node)[0][:_WINDOW]
+        refine(marks, graph, window, self._odometry)
+        if self._gauge:
+            self._consult(self._gauge, node, window[:_NEAR])
+        self._remember(window[:_NEAR])
+        return marks.matches_of(slot)
+
+    def distrust_odometry(self) -> None:
+        """Since the last key view."""
+        self._previous = None
+
+    def finish(self, node: int) -> None:
+        refine(self._marks, self._graph, self._marks.nearest(self._graph.poses[node], node)[0], self._odometry, steps=8)
+
+    def _tie(self, node: int, odometry: Pose | None) -> None:
+        if self._previous and odometry is not None:
+            earlier, start = self._previous
+            motion = inverse(start) @ odometry
+            metres, radians = separation(np.eye(4), motion)
+            doubt = 0.002 + 0.03 * metres, 0.003 + 0.05 * radians + 0.02 * metres
+            self._odometry.append(Edge(earlier, node, motion, information(doubt)))
+        self._previous = None if odometry is None else (node, odometry)
+
+    def _consult(self, gauge: Gauge, node: int, near: Array) -> None:
+        graph, marks = self._graph, self._marks
+        if not graph.scaled:
+            graph.promote_largest()
+        if graph.fragments[node] != MAIN or (gauge.settled and not graph.scaled):
+            return
+        points, filled = marks.positions(marks.seen_from(*near), graph.poses[node]), marks.nodes != EMPTY
+        if not gauge.settled:
+            if (factor := gauge.observe(graph.poses[node], points)) == 1.0:
+                return
+            marks.stretch(np.flatnonzero(filled), factor)
+            self._places.by_node.clear()
+            self._remember(np.flatnonzero(filled))
+        else:
+            # A lone camera's scale drifts, and a turn on the spot loses it. A bed, though, may pass for the floor.
+            drift = gauge.drift(graph.poses[node], points)
+            if drift is None or (abs(math.log(drift)) > _PLAUSIBLE and not self._weakly_tied):
+                return
+            if abs(math.log(drift)) > _NEGLIGIBLE:
+                recent = filled & (marks.nodes >= self._measured) & (graph.fragments[marks.nodes] == MAIN)
+                nodes = marks.nodes[recent]
+                pivot = graph.poses[nodes.min(), :3, 3].copy()
+                graph.poses[nodes, :3, 3] = pivot + drift * (graph.poses[nodes, :3, 3] - pivot)
+                marks.stretch(np.flatnonzero(recent), drift)
+        self._measured, self._weakly_tied = node, False
+
+    def _remember(self, slots: Array) -> None:
+        for slot in slots[self._marks.nodes[slots] >= self._graph.fixed].tolist():
+            remember(self._marks, self._places, slot)
