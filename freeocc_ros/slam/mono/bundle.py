@@ -68,8 +68,9 @@ def _add_edge(edge: Edge, poses: Array, slots: Array, hessian: Array, gradient: 
     offset = inverse(poses[edge.first]) @ poses[edge.second]
     error = to_twist(offset @ inverse(edge.offset))
     information = edge.information / (1.0 + error @ edge.information @ error / _SLIP**2)
-    adjoint = np.kron(np.eye(2), offset[:3, :3])
-    adjoint[3:, :3] = np.cross(offset[:3, 3], offset[:3, :3], axis=0)
+    adjoint, (x, y, z) = np.zeros((6, 6)), offset[:3, 3]
+    adjoint[:3, :3] = adjoint[3:, 3:] = offset[:3, :3]
+    adjoint[3:, :3] = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]]) @ offset[:3, :3]
     ends = [(slots[edge.first], -np.eye(6)), (slots[edge.second], adjoint)]
     blocks = [(slice(6 * slot, 6 * slot + 6), jacobian) for slot, jacobian in ends if slot >= 0]
     for rows, jacobian in blocks:

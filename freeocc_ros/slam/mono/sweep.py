@@ -168,4 +168,4 @@ def _choose(costs: Array, totals: Array, plane: Array, uniqueness: float, poores
                 rival = min(rival, total[d] if abs(np.int32(d - best)) > 2 else np.int16(30_000))
             if 0 < best < planes - 1 and total[best] < uniqueness * rival and costs[v, u, best] < poorest:
                 low, middle, high = total[best - 1], total[best], total[best + 1]
-                plane[v, u] = best + 0.5 * (low - high) / max(low + high - 2 * middle, 1)
+                plane[v, u] = best + 0.5 * (low - high) / max(max(low, high) - middle, 1)
