@@ -34,6 +34,8 @@ apartment:
            car, elephant, traffic cone, treadmill, christmas tree, pizza, shoes, skateboard, vacuum cleaner, aquarium]
 
 desk:
+  # Two errors were put right later, from the images: a teddy bear, listed as absent, sits under the desk's edge, and
+  # there is a second sheet of paper.
   # text: places, as x, y, z and a radius, in the frame of the recorded poses
   present:
     keyboard: [[0.72, 0.96, 0.81, 0.25]]
@@ -49,10 +51,10 @@ desk:
     person: [[-0.9, 0.7, 1.05, 0.5]]
     game controller: [[0.86, 0.15, 0.81, 0.15]]
     pens: [[0.58, 0.57, 0.87, 0.15]]
-    sheet of paper: [[0.83, 0.7, 0.78, 0.3]]
+    sheet of paper: [[0.83, 0.7, 0.78, 0.3], [0.88, 1.42, 0.78, 0.3]]
     cables: [[-0.08, 0.5, 0.81, 0.3], [0.8, 0.35, 0.8, 0.2]]
   absent: [piano, microwave, wine glass, typewriter, sofa, bed, remote control, desk lamp, refrigerator, teapot,
-           banana, dog, cat, bicycle, guitar, potted plant, umbrella, fire extinguisher, teddy bear, toilet,
+           banana, dog, cat, bicycle, guitar, potted plant, umbrella, fire extinguisher, toilet,
            car, elephant, traffic cone, sink, christmas tree, pizza, shoes, skateboard, basketball, hammer]
 
 room:

@@ -7,6 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 
+_CRUMB, _AS_GOOD = 0.05, 0.15  # a crumb is this small beside a match that scores within this of it
 _SAME_OBJECT = 0.3  # the least overlap of patches, as intersection over union
 
 
@@ -32,7 +33,9 @@ class Instance:
 
 
 def distinct(instances: list[Instance]) -> list[Instance]:
-    """Best first, without those that lie mostly within a better one's box: stray parts, and copies from a margin."""
+    """Best first, without crumbs, and without what lies mostly in a better one's box: parts, and copies from a margin."""
+    scores, sizes = np.array([one.score for one in instances]), np.array([len(one.voxels) for one in instances])
+    instances = [one for one in instances if len(one.voxels) >= _CRUMB * sizes[scores > one.score - _AS_GOOD].max()]
     kept: list[Instance] = []
     boxes = np.empty((len(instances), 2, 3))
     for instance in sorted(instances, key=lambda one: -one.score):

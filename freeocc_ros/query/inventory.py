@@ -18,7 +18,7 @@ from freeocc_ros.query.vocabulary import Vocabulary
 
 UNNAMED_COLOUR = (128, 128, 128)
 
-_LISTED_ABOVE = 0.65  # hundreds of words are tried at once, so each must do better than a lone query
+_LISTED_ABOVE = 0.68  # hundreds of words are tried at once, so each must do better than a lone query
 _FEWEST_VOXELS = 8
 _FRAGMENT = 0.15  # of the largest of its kind, below which a piece is not counted as one more
 
@@ -40,8 +40,10 @@ def name_things(sector: Sector, background: Background, vocabulary: Vocabulary) 
     words = cosines.argmax(axis=1)
     pieces = _connect(segments.links, words)
     sizes, inside = np.bincount(pieces, segments.sizes), np.bincount(pieces[segments.members], sector.inside)
-    standings = np.bincount(pieces, segments.sizes * background.standings(cosines.max(axis=1))) / sizes
-    sure = (score(standings, sizes) > _LISTED_ABOVE) & (sizes >= _FEWEST_VOXELS)
+    standings, peaks = background.standings(cosines.max(axis=1)), np.zeros(len(sizes))
+    np.maximum.at(peaks, pieces, standings)
+    means = np.bincount(pieces, segments.sizes * standings) / sizes
+    sure = (score((means + peaks) / 2, sizes) > _LISTED_ABOVE) & (sizes >= _FEWEST_VOXELS)
     kinds, largest = words[np.unique(pieces, return_index=True)[1]], np.zeros(len(vocabulary.names))
     np.maximum.at(largest, kinds[sure], sizes[sure])
     counted = sure & (2 * inside > sizes) & (sizes >= _FRAGMENT * largest[kinds])

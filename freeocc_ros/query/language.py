@@ -5,8 +5,9 @@ import functools
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.config.semantics import SemanticsConfig
 from freeocc_ros.query.phrases import Thing, singular
-from freeocc_ros.query.vocabulary import Vocabulary, load_vocabulary
+from freeocc_ros.query.vocabulary import Vocabulary, shipped_vocabulary, vocabulary_for
 from freeocc_ros.semantics.text_encoder import TextEncoder
 
 _REMEMBERED_TEXTS = 4096
@@ -15,14 +16,24 @@ _CLASS_TEMPLATES = ("a {}", "there is a {} in the room")
 
 
 class Language:
+    """The default model is not loaded until a text outside its vocabulary is asked."""
+
     def __init__(self, model: str) -> None:
         self.model = model
-        self._encoder = TextEncoder(model)
-        self.background = self._grown = load_vocabulary(self._encoder)
+        default = model == SemanticsConfig().model
+        self.background = self._grown = shipped_vocabulary() if default else vocabulary_for(self._encoder)
         self._known = {
             Thing(name).prompt: row for name, row in zip(self.background.names, self.background.embeddings, strict=True)
         }
         self.embed = functools.lru_cache(_REMEMBERED_TEXTS)(self._embed)
+
+    @functools.cached_property
+    def _encoder(self) -> TextEncoder:
+        return TextEncoder(self.model)
+
+    def warm_up(self) -> None:
+        """The first text also reads the weights from disk."""
+        self._encoder.encode(["a thing"])
 
     def embed_classes(self, names: list[str]) -> Array:
         """(N, D). A second wording evens out the quirks of each; it takes too long for answers."""

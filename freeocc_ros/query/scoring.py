@@ -9,8 +9,6 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.query.vocabulary import Vocabulary
 
-FOUND_ABOVE = 0.5
-
 _STANDING = 3.3  # above the vocabulary's mean, for a score of a half
 _RIVALRY = 0.7  # what is lost for each deviation behind the vocabulary's best word
 _DOUBT_VOXELS = 1.0  # a thing of n voxels loses this over √n
@@ -26,9 +24,9 @@ class Background:
         # A faint feature has a small spread of its own, against which noise would stand out.
         self._spread = np.maximum(spreads, max(float(np.median(spreads)) if len(spreads) else 0.0, 1e-6))
 
-    def standings(self, cosines: Array) -> Array:
-        """How far (S,) cosines with a text stand above the vocabulary's mean."""
-        return np.asarray((cosines - self._mean) / self._spread)
+    def standings(self, cosines: Array, segments: Array | slice = slice(None)) -> Array:
+        """How far cosines with a text, one for each of `segments`, stand above the vocabulary's mean."""
+        return np.asarray((cosines - self._mean[segments]) / self._spread[segments])
 
     def shortfalls(self, cosines: Array) -> Array:
         """What they lose for falling short of its best word."""

@@ -7,23 +7,25 @@ from freeocc_ros.core.jit import compiled
 from freeocc_ros.query import colours
 from freeocc_ros.query.instances import Instance
 from freeocc_ros.query.phrases import Thing
-from freeocc_ros.query.scoring import FOUND_ABOVE, Background, score
+from freeocc_ros.query.scoring import Background, score
 from freeocc_ros.query.sectors import Sector
 
 _PART = 0.72  # of the standing of an object's best segment, for a neighbour to be part of it
+_OWN_PART = 0.75  # and of that of its best patches, for a patch to stay in it
 _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
 _FEWEST_VOXELS = 4
 _COLOURED_SHARE = 0.3  # of a segment's voxels, for it to be of a colour
 _INSIDE_SHARE = 0.2  # of an object's voxels, for a sector to report it
 
 
-def search(sector: Sector, background: Background, thing: Thing, embedding: Array, voxel: float) -> list[Instance]:
+def search(sector: Sector, background: Background, thing: Thing, embedding: Array, least: float) -> list[Instance]:
+    """The objects that score more than `least`."""
     segments = sector.segments
     cosines = segments.features @ embedding
     standings = background.standings(cosines)
     # To "something to sit on", the word "chair" is an answer and not a rival.
     fits = standings if thing.is_description else standings - background.shortfalls(cosines)
-    seeds = np.flatnonzero(score(fits, np.inf) > FOUND_ABOVE)
+    seeds = np.flatnonzero(score(fits, np.inf) > least)
     if len(seeds) and thing.colour:
         coloured = np.bincount(segments.members, colours.are(thing.colour, segments.voxels["colour"]))
         standings = standings * (coloured > _COLOURED_SHARE * segments.sizes)
@@ -35,12 +37,21 @@ def search(sector: Sector, background: Background, thing: Thing, embedding: Arra
     rows = np.flatnonzero((owners >= 0)[segments.members])
     owner_of_row, found = owners[segments.members[rows]], []
     for owner in np.unique(owners[owners >= 0]):
-        own = rows[owner_of_row == owner]
+        own = _trim(rows[owner_of_row == owner], sector, background, embedding)
         if len(own) >= _FEWEST_VOXELS and sector.inside[own].mean() > _INSIDE_SHARE:
             best = np.sort(fits[segments.members[own]])[-max(_FEWEST_VOXELS, int(_BEST_SHARE * len(own))) :]
-            if (value := float(score(best.mean(), len(own)))) > FOUND_ABOVE:
-                found.append(Instance(value, segments.voxels.take(own), voxel))
+            if (value := float(score(best.mean(), len(own)))) > least:
+                found.append(Instance(value, segments.voxels.take(own), sector.voxel))
     return found
+
+
+def _trim(rows: Array, sector: Sector, background: Background, embedding: Array) -> Array:
+    """Pooling carries a thing's feature some way over what it stands on. The patches' own features show where it ends."""
+    segments = sector.segments
+    patches, patch_of_row = np.unique(segments.patches[rows], return_inverse=True)
+    cosines = segments.codes[patches].astype(np.float32) @ embedding * segments.scales[patches]
+    standings = background.standings(cosines[patch_of_row], segments.members[rows])
+    return np.asarray(rows[standings >= _OWN_PART * np.quantile(standings, 0.95)])
 
 
 @compiled

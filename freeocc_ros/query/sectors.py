@@ -13,7 +13,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import SIDE, BlockIndex
-from freeocc_ros.core.patches import PatchUpdate, dequantise
+from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNTAGGED
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query.segments import Segments, segment
@@ -27,9 +27,9 @@ _MARGIN_M = 1.2
 
 @dataclass(frozen=True, eq=False)
 class Sector:
-    bounds: Array  # (2, 3) its lowest cell and one past its highest, without the margin
-    occupied: int  # voxels within the bounds, with or without a feature
-    inside: Array  # (V,) which of the segments' voxels are within them
+    voxel: float
+    occupied: int  # voxels inside it, which the margin is not, with or without a feature
+    inside: Array  # (V,) which of the segments' voxels are inside it
     segments: Segments
 
 
@@ -102,10 +102,8 @@ class Sectors:
         usable = np.append(table.weights > 0, False)
         surface = describe_surface(voxels, np.where(usable[np.minimum(named, len(usable) - 1)], named, UNTAGGED))
         ids = surface.patches
-        segments = segment(
-            surface, dequantise(table.codes[ids], table.scales[ids]), table.weights[ids], self._grid.voxel
-        )
-        self._built[key] = Sector(bounds, occupied, _within(segments.voxels["cell"], bounds), segments)
+        segments = segment(surface, table.codes[ids], table.scales[ids], table.weights[ids], self._grid.voxel)
+        self._built[key] = Sector(self._grid.voxel, occupied, _within(segments.voxels["cell"], bounds), segments)
 
 
 def _within(cells: Array, bounds: Array) -> Array:

@@ -1,10 +1,11 @@
 """Patches merged into 3D segments, and features pooled over them.
 
 A token's feature is noisy, and spills from an object onto the floor and wall around it. Shape and colour say where
-surfaces end, so they decide what is pooled.
+surfaces end, so they decide what is pooled; features only keep apart what
+was seen well and looks quite different, such as a keyboard on a desk of its own colour.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
@@ -12,11 +13,14 @@ import scipy.sparse.linalg
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled
+from freeocc_ros.core.patches import dequantise
 from freeocc_ros.query.surface import Links, Surface
 
 # Both weigh a link's strength against evidence, which is a patch's weight: voxels times views times tokens per metre.
-_MERGING = 3.0
-_SHARING = 10.0
+_MERGING = 8.0
+_SHARING = 25.0
+_UNLIKE = 0.06  # features this far apart, squared, weaken a link by e
+_SURE = 10.0  # with this much evidence a voxel, half of that distance is believed
 _FIRST_BAR = 64.0  # merging starts with the strongest links and lowers its bar round by round
 _BAR_STEP = 1.5
 
@@ -25,16 +29,27 @@ _BAR_STEP = 1.5
 class Segments:
     voxels: Array  # (V,) VOXEL, whose patches may be borrowed
     members: Array  # (V,) the segment of each
+    patches: Array  # (V,) and the row of its patch in `codes` and `scales`
+    codes: Array  # (P, D) the patches' own features, before pooling
+    scales: Array  # (P,)
     sizes: Array  # (S,) in voxels
     features: Array  # (S, D) float32
     links: Links
 
 
-def segment(surface: Surface, features: Array, weights: Array, voxel: float) -> Segments:
-    """`features` (P, D) and `weights` (P,) are those of the surface's patches."""
+def segment(surface: Surface, codes: Array, scales: Array, weights: Array, voxel: float) -> Segments:
+    """The arrays are the rows of the patch table for the surface's patches."""
+    features = dequantise(codes, scales)
     if not len(weights):
-        return Segments(surface.voxels, surface.members, surface.sizes, features, surface.links)
-    groups, links = _merge(surface.links, weights.astype(np.float64), _MERGING / voxel)
+        return Segments(
+            surface.voxels, surface.members, surface.members, codes, scales, surface.sizes, features, surface.links
+        )
+    links = surface.links
+    unlikeness = _distances(features, links.first, links.second)
+    sure = np.minimum(*(weights[side] / surface.sizes[side] for side in (links.first, links.second)))
+    sure = sure / (sure + _SURE)
+    links = replace(links, strengths=links.strengths * np.exp(-(sure * unlikeness / _UNLIKE)))
+    groups, links = _merge(links, weights.astype(np.float64), _MERGING / voxel)
     pooling = scipy.sparse.csr_matrix((weights, (groups, np.arange(len(groups)))))
     # Each segment's feature is the weighted mean of its own evidence and its neighbours' features.
     sharing = scipy.sparse.csr_matrix(
@@ -44,7 +59,8 @@ def segment(surface: Surface, features: Array, weights: Array, voxel: float) -> 
     system = scipy.sparse.diags(np.bincount(groups, weights) + np.asarray(sharing.sum(axis=1)).ravel()) - sharing
     pooled = scipy.sparse.linalg.splu(system.tocsc(), "MMD_AT_PLUS_A").solve((pooling @ features).astype(np.float64))
     members = groups[surface.members]
-    return Segments(surface.voxels, members, np.bincount(members), np.ascontiguousarray(pooled, np.float32), links)
+    pooled = np.ascontiguousarray(pooled, np.float32)
+    return Segments(surface.voxels, members, surface.members, codes, scales, np.bincount(members), pooled, links)
 
 
 def _merge(links: Links, weights: Array, scale: float) -> tuple[Array, Links]:
@@ -60,6 +76,18 @@ def _merge(links: Links, weights: Array, scale: float) -> tuple[Array, Links]:
         elif bar == 1:
             return groups, links
         bar = max(1.0, bar / _BAR_STEP)
+
+
+@compiled
+def _distances(features: Array, first: Array, second: Array) -> Array:
+    """Squared, between the two ends of each link."""
+    distances = np.empty(len(first), np.float32)
+    for link in range(len(first)):
+        one, other, total = features[first[link]], features[second[link]], np.float32(0)
+        for i in range(len(one)):
+            total += (one[i] - other[i]) ** 2
+        distances[link] = total
+    return distances
 
 
 @compiled

@@ -25,9 +25,12 @@ from freeocc_ros.query.sectors import Sector, Sectors
 from freeocc_ros.query.vocabulary import Vocabulary
 
 UNLABELLED = -1
+FOUND_ABOVE = 0.5
 
 _PATIENCE_S = 0.05
 """For how long a call goes on starting to segment changed sectors again. The rest are used as they last were."""
+_FAINT = 0.25
+"""A landmark need only score this, if there is none better: plain ones, such as walls, seldom score more."""
 _REMEMBERED_THINGS = 16
 
 
@@ -37,7 +40,7 @@ class _Findings:
 
     sector: Sector
     background: Background
-    find: Callable[[phrases.Thing], list[Instance]]
+    find: Callable[[phrases.Thing, float], list[Instance]]
     namings: dict[Vocabulary, Naming] = field(default_factory=dict)
 
 
@@ -57,20 +60,15 @@ class QueryStage:
     def configure(self, config: Config) -> None:
         self._config = config
         self._goals = GoalFinder(self.grid, config.robot)
-        self._matches: dict[Instance, tuple[int, tuple[float, float, float] | None]] = {}
 
-    def load(self) -> Language:
-        """Load the model that tagged the map, or the configured one until that is known."""
-        model = self._encoder or self._config.semantics.model
-        if self._language is None or self._language.model != model:
-            self._language = Language(model)
-        return self._language
+    def load(self) -> None:
+        """Load the text encoder now, rather than at the first text that needs it."""
+        self._speaker().warm_up()
 
     def apply_voxels(self, update: VoxelUpdate) -> None:
         complete = update.complete or update.voxel != self.grid.voxel
         self.grid.apply(update)
         self._sectors.voxels_changed(update.voxels["cell"], complete)
-        self._matches.clear()
 
     def apply_patches(self, update: PatchUpdate) -> None:
         self._encoder, self._names = update.encoder, update.names
@@ -102,7 +100,7 @@ class QueryStage:
         findings = self._current(_PATIENCE_S)
         instances, absent = self._find(findings, phrase.thing), "Not seen"
         if instances and phrase.relation and phrase.landmark:
-            landmarks = self._find(findings, phrase.landmark)
+            landmarks = self._find(findings, phrase.landmark) or self._find(findings, phrase.landmark, _FAINT)
             instances = [one for one in instances if any(relations.holds(phrase.relation, one, at) for at in landmarks)]
             absent = "Seen, but not in that place" if landmarks else "Seen, but the thing to find it by is not"
         if not instances:
@@ -120,7 +118,7 @@ class QueryStage:
         sectors = [sector for sector in self._sectors.current() if sector.inside.any()]
         if not (sectors and names):
             return np.full(len(cells), UNLABELLED, np.int32)
-        embeddings = self.load().embed_classes(names)
+        embeddings = self._speaker().embed_classes(names)
         classes = classify(np.concatenate([sector.segments.features @ embeddings.T for sector in sectors]))
         starts = np.cumsum([0, *(len(sector.segments.sizes) for sector in sectors[:-1])])
         members = [
@@ -143,23 +141,30 @@ class QueryStage:
                 colours[self.grid.cells.find(naming.cells)] = palette[naming.words]
         return colours.take(self.grid.cells.find(np.ascontiguousarray(self.grid.occupied()["cell"])), axis=0)
 
+    def _speaker(self) -> Language:
+        """For the model that tagged the map, or the configured one until that is known."""
+        model = self._encoder or self._config.semantics.model
+        if self._language is None or self._language.model != model:
+            self._language = Language(model)
+        return self._language
+
     def _current(self, patience: float) -> list[_Findings]:
-        language, earlier = self.load(), self._findings
+        language, earlier = self._speaker(), self._findings
         sectors = self._sectors.current(patience)
         self._findings = {sector: earlier.get(sector) or self._study(sector, language) for sector in sectors}
         return list(self._findings.values())
 
     def _study(self, sector: Sector, language: Language) -> _Findings:
-        background, voxel = Background(sector.segments.features, language.background), self.grid.voxel
+        background = Background(sector.segments.features, language.background)
 
         @functools.lru_cache(_REMEMBERED_THINGS)
-        def find(thing: phrases.Thing) -> list[Instance]:
-            return search(sector, background, thing, language.embed(thing.prompt), voxel)
+        def find(thing: phrases.Thing, least: float) -> list[Instance]:
+            return search(sector, background, thing, language.embed(thing.prompt), least)
 
         return _Findings(sector, background, find)
 
-    def _find(self, findings: list[_Findings], thing: phrases.Thing) -> list[Instance]:
-        return distinct([one for part in findings for one in part.find(thing)])
+    def _find(self, findings: list[_Findings], thing: phrases.Thing, least: float = FOUND_ABOVE) -> list[Instance]:
+        return distinct([one for part in findings for one in part.find(thing, least)])
 
     def _describe(self, instances: list[Instance]) -> list[Match]:
         matches = []
@@ -173,7 +178,7 @@ class QueryStage:
         return matches
 
     def _namings(self) -> tuple[list[Naming], Vocabulary]:
-        findings, vocabulary = self._current(_PATIENCE_S), self.load().grown(self._names)
+        findings, vocabulary = self._current(_PATIENCE_S), self._speaker().grown(self._names)
         for part in findings:
             if vocabulary not in part.namings:
                 part.namings = {vocabulary: name_things(part.sector, part.background, vocabulary)}

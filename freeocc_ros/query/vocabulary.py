@@ -26,18 +26,20 @@ class Vocabulary:
     embeddings: Array  # (N, D) float32
 
 
-def load_vocabulary(encoder: TextEncoder) -> Vocabulary:
+def shipped_vocabulary() -> Vocabulary:
+    return _read(_SHIPPED)
+
+
+def vocabulary_for(encoder: TextEncoder) -> Vocabulary:
     """Stored embeddings are recognised by their first one, so they serve under whatever name the model is loaded."""
     names = _read_names()
     probe = _embed(encoder, names[:1])[0]
     digest = hashlib.sha256(probe.astype(np.float16).tobytes()).hexdigest()[:16]
     cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc" / f"vocabulary-{digest}.npz"
-    for path in filter(Path.is_file, (_SHIPPED, cached)):
-        with np.load(path) as stored:
-            embeddings = stored["embeddings"].astype(np.float32)
-            same_model = embeddings.shape[1:] == probe.shape and embeddings[0] @ probe > _SAME_MODEL
-            if same_model and stored["names"].tolist() == names:
-                return Vocabulary(names, embeddings)
+    for stored in map(_read, filter(Path.is_file, (_SHIPPED, cached))):
+        first = stored.embeddings[0]
+        if stored.names == names and first.shape == probe.shape and first @ probe > _SAME_MODEL:
+            return stored
     logger.warning("Embedding the background vocabulary for this model; this happens once.")
     vocabulary = Vocabulary(names, _embed(encoder, names).astype(np.float16).astype(np.float32))
     try:
@@ -53,6 +55,11 @@ def _read_names() -> list[str]:
 
 def _embed(encoder: TextEncoder, names: list[str]) -> Array:
     return encoder.encode([Thing(name).prompt for name in names])
+
+
+def _read(path: Path) -> Vocabulary:
+    with np.load(path) as stored:
+        return Vocabulary(stored["names"].tolist(), stored["embeddings"].astype(np.float32))
 
 
 def _save(vocabulary: Vocabulary, path: Path) -> None:
