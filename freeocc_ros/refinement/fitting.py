@@ -1,5 +1,6 @@
 """Gradient descent on the looks, one past view at a time."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from freeocc_ros.refinement.looks import (
 )
 from freeocc_ros.refinement.renderer import BEYOND_EDGE, BLUR, NEAREST_M, render
 from freeocc_ros.refinement.views import View
+
+logger = logging.getLogger(__name__)
 
 PASSES = 20
 """Over the views, unless the time runs out first."""
@@ -53,8 +56,19 @@ def fit(
     state: MapState, views: list[View], device: str, time_is_up: Callable[[], bool], free_centres: bool = False
 ) -> tuple[Array, Array]:
     """New looks for `drawn(state)`, and which of them are refined. Only the ablation frees the centres."""
-    rng, anchors = np.random.default_rng(state.fused), anchor_poses(state)
     start, refined = starting_looks(state)
+    try:
+        looks, touched = _descend(state, start, views, device, time_is_up, free_centres)
+    except torch.cuda.OutOfMemoryError:
+        logger.warning("Refinement ran out of GPU memory, and was left out. Free the GPU, or set device to cpu.")
+        return start, refined
+    return looks, refined | touched
+
+
+def _descend(
+    state: MapState, start: Array, views: list[View], device: str, time_is_up: Callable[[], bool], free_centres: bool
+) -> tuple[Array, Array]:
+    rng, anchors = np.random.default_rng(state.fused), anchor_poses(state)
     descent = _Descent(torch.tensor(start, device=device), state.voxel, free_centres)
     views = [view for view in views if view.viewpoint.submap in anchors]
     centres = start[:, CENTRE].copy()
@@ -69,7 +83,7 @@ def fit(
         top, left = (rng.integers(STRIDE, size=2) % target.view.depth.shape).tolist()
         loss = _loss(shown, target, top, left, state.voxel)
         descent.step(target.rows, torch.autograd.grad(loss, shown)[0])
-    return descent.looks.cpu().numpy(), refined | (descent.steps[:, 0] > 0).cpu().numpy()
+    return descent.looks.cpu().numpy(), (descent.steps[:, 0] > 0).cpu().numpy()
 
 
 def _tolerance(depth: Array, voxel: float) -> Array:

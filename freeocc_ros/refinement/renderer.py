@@ -94,7 +94,7 @@ def _rotation_matrices(quaternions: Tensor) -> Tensor:
     first = 1 - y * y - z * z, x * y - z * w, x * z + y * w
     second = x * y + z * w, 1 - x * x - z * z, y * z - x * w
     third = x * z - y * w, y * z + x * w, 1 - x * x - y * y
-    return torch.stack([*first, *second, *third]).unflatten(0, (3, 3))
+    return torch.stack([*first, *second, *third]).view(3, 3, len(x))
 
 
 @torch.no_grad()

@@ -150,6 +150,15 @@ def test_no_step_is_taken_once_the_time_is_up():
     assert len(map_looks(state)) == len(drawn(state))
 
 
+def test_a_full_gpu_costs_only_the_refinement(monkeypatch, caplog):
+    def refuse(*_):
+        raise torch.cuda.OutOfMemoryError
+
+    monkeypatch.setattr(fitting, "render", refuse)
+    np.testing.assert_array_equal(drawn(mapped(ON)), drawn(mapped(OFF)))
+    assert "out of GPU memory" in caplog.text
+
+
 def test_views_that_show_nothing_are_harmless():
     stage = GaussianStage(ON)
     refiner, view = Refiner(ON, stage), next(keyframes(wall_and_crate()))

@@ -149,7 +149,7 @@ class Session:
         return np.array(self._video.disps_up[slot].cpu().numpy())
 
     def colour(self, slot: int) -> Array:
-        return cv2.cvtColor(self._video.images[slot].permute(1, 2, 0).contiguous().cpu().numpy(), cv2.COLOR_BGR2RGB)
+        return np.array(self._video.images[slot].flip(0).permute(1, 2, 0).cpu().numpy(), order="C")
 
     @property
     def _count(self) -> int:

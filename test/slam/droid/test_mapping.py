@@ -150,6 +150,8 @@ def test_monocular_depth_is_filtered_scaled_by_odometry_and_revised(droid, truth
     for keyframe in final.values():
         assert keyframe.viewpoint.scaled
         assert (keyframe.depth > 0).mean() > 0.6
+        shown = ROOM.scene.render(keyframe.camera, true_poses(truth, [keyframe.stamp])[0]).colour
+        np.testing.assert_allclose(keyframe.colour.mean(axis=(0, 1)), shown.mean(axis=(0, 1)), atol=2)
         assert np.quantile(depth_errors(keyframe, truth), 0.995) < 0.05
 
 
