@@ -13,17 +13,16 @@ from freeocc_ros.slam.mono.views import View, homography
 from freeocc_ros.slam.rigid import inverse
 
 PLANES = 64
-NEAREST = 5.0
+NEAREST = 3.0
 """The sweep runs from infinity to this many times the typical inverse depth, in even steps of its square root."""
 
 _WORST = 60  # the cost of one pixel in one view, so that an occlusion can be outvoted
 _UNSEEN = 40  # the cost where no view has the point in its image
-_STEP, _JUMP = 12, 150  # the costs of a neighbour on the next plane, and on any other
+_STEP, _JUMP = 8, 100  # the costs of a neighbour on the next plane, and on any other
 _UNIQUENESS = 0.93
 _POOREST = 50
 _MATCH_PX = 0.25
 _GREY_NOISE = 6.0
-_WIDE = 0.05
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def _sigma(camera: Camera, grey: Array, offsets: list[Pose]) -> Array:
         du, dv = camera.fx * (x - z * rays[..., 0]), camera.fy * (y - z * rays[..., 1])
         texture += np.square(across * du + down * dv)
         longest = np.maximum(longest, du * du + dv * dv)
-    texture = cv2.blur(texture, (5, 5)) + _WIDE * cv2.blur(texture, (21, 21))
+    texture = cv2.blur(texture, (5, 5))
     return np.asarray(np.sqrt(_MATCH_PX**2 / longest + _GREY_NOISE**2 / 25.0 / np.maximum(texture, 1e-6)), np.float32)
 
 

@@ -22,7 +22,7 @@ _SOURCES = 6
 _WITNESSES = 4
 # Lengths from here on are shares of the typical depth.
 _SPACING = (0.05, math.radians(10.0))
-_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.3
+_LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.35
 _LEAST_OVERLAP = 0.3
 _STILL_WANTED = 0.2  # of a part, for each chosen view that shows it
 _FADING = 0.99

@@ -16,9 +16,8 @@ FIRST_GUESS_M = 2.0
 
 SMALLEST_SIDE_PX = 32
 _FEWEST_CORNERS, _CORNER_CONTRAST = 50, 10
-_REACH = 2.5
 _FINE_PIXELS = 320 * 240
-_COARSE_PIXELS = 240 * 180
+_COARSE_PIXELS = 208 * 156
 
 
 class View:
@@ -45,7 +44,7 @@ class View:
         camera, colour = _reduced(self.camera, self._colour, _COARSE_PIXELS)
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
         hue = cv2.addWeighted(colour[..., 0], 0.5, colour[..., 2], -0.5, 128.0)
-        return camera, cv2.merge([_detail(grey, _REACH), grey, hue, np.full_like(grey, 255)])
+        return camera, cv2.merge([_detail(grey, 1.2), grey, hue, np.full_like(grey, 255)])
 
 
 def rays_of(camera: Camera, pixels: Array) -> Array:
