@@ -33,7 +33,7 @@ class Instance:
 
 
 def distinct(instances: list[Instance]) -> list[Instance]:
-    """Best first, without crumbs, and without what lies mostly in a better one's box: parts, and copies from a margin."""
+    """Best first, without crumbs or what lies mostly in a better one's box: its parts, and copies from a margin."""
     scores, sizes = np.array([one.score for one in instances]), np.array([len(one.voxels) for one in instances])
     instances = [one for one in instances if len(one.voxels) >= _CRUMB * sizes[scores > one.score - _AS_GOOD].max()]
     kept: list[Instance] = []

@@ -19,6 +19,7 @@ from freeocc_ros.query.vocabulary import Vocabulary
 UNNAMED_COLOUR = (128, 128, 128)
 
 _LISTED_ABOVE = 0.68  # hundreds of words are tried at once, so each must do better than a lone query
+_PART = 0.65  # of the best standing in a piece; below it lies the background that the thing spills onto
 _FEWEST_VOXELS = 8
 _FRAGMENT = 0.15  # of the largest of its kind, below which a piece is not counted as one more
 
@@ -47,7 +48,7 @@ def name_things(sector: Sector, background: Background, vocabulary: Vocabulary) 
     kinds, largest = words[np.unique(pieces, return_index=True)[1]], np.zeros(len(vocabulary.names))
     np.maximum.at(largest, kinds[sure], sizes[sure])
     counted = sure & (2 * inside > sizes) & (sizes >= _FRAGMENT * largest[kinds])
-    named = sector.inside & sure[pieces][segments.members]
+    named = sector.inside & (sure[pieces] & (standings >= _PART * peaks[pieces]))[segments.members]
     return Naming(segments.voxels["cell"][named], words[segments.members[named]], Counter(kinds[counted].tolist()))
 
 

@@ -21,7 +21,8 @@ _RELATIONS = {
     "above": ("above", "over"),
 }
 _RELATION_OF = {words: relation for relation, wordings in _RELATIONS.items() for words in wordings}
-_RELATED = re.compile(rf"(.+?)(?: (?:that|which))?(?: (?:is|are))? ({'|'.join(_RELATION_OF)}) (.+)")
+_ANY_RELATION = "|".join(_RELATION_OF)
+_RELATED = re.compile(rf"(.+?)(?: (?:that|which))?(?: (?:is|are))? ({_ANY_RELATION}) (?!(?:{_ANY_RELATION}) )(.+)")
 _DESCRIPTION = re.compile(r"(?:some|any)(?:thing|where|one)\b|(?:place|thing)s? (?:to|for)\b")
 _SINGULARS = (
     (r"\b(scissors|pliers|stairs|blinds|trousers|pants|jeans|clothes|\w*glasses|\w*phones|lens|canvas|gas)$", r"\1"),

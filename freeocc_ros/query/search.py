@@ -46,7 +46,7 @@ def search(sector: Sector, background: Background, thing: Thing, embedding: Arra
 
 
 def _trim(rows: Array, sector: Sector, background: Background, embedding: Array) -> Array:
-    """Pooling carries a thing's feature some way over what it stands on. The patches' own features show where it ends."""
+    """Pooling carries a thing's feature over what it stands on. The patches' own features show where it ends."""
     segments = sector.segments
     patches, patch_of_row = np.unique(segments.patches[rows], return_inverse=True)
     cosines = segments.codes[patches].astype(np.float32) @ embedding * segments.scales[patches]

@@ -9,7 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import DepthNoise, Keyframe
-from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
 
 _SAMPLES = 12_000  # a cup at 3 m still covers three by three
@@ -73,6 +73,7 @@ class Candidate:
         self._samples = np.ascontiguousarray(depth[:: self.step, :: self.step])
         self._colours = np.ascontiguousarray(keyframe.colour[:: self.step, :: self.step])
         self._near = np.where(self._samples <= max_range, self._samples, np.float32(0))
+        self._nearest = cv2.erode(self._samples, _NEIGHBOURS)
         self._detail = _detail(keyframe.colour, self._camera)
         self._trust = 1.0 if keyframe.colour_trusted else _UNTRUSTED_COLOUR
         self.evidence = np.zeros_like(self._samples)  # over the looks that saw a sample, image widths per metre
@@ -87,7 +88,7 @@ class Candidate:
         for look in looks:
             if look.fragment == viewpoint.fragment:
                 _compare(
-                    (self._near, self._colours, self._camera.intrinsics),
+                    (self._near, self._nearest, self._colours, self._camera.intrinsics),
                     (look.depth, look.nearest, look.darkest, look.brightest, look.camera.intrinsics),
                     np.linalg.inv(look.pose) @ viewpoint.pose,
                     look.weight,
@@ -121,7 +122,7 @@ class Candidate:
             self.window.camera(self._camera, 1),
             self._weight(self.window),
             depth,
-            cv2.erode(depth, _NEIGHBOURS),
+            self._nearest[part].copy(),
             cv2.erode(colours, _NEIGHBOURS),
             cv2.dilate(colours, _NEIGHBOURS),
         )
@@ -150,9 +151,28 @@ def _detail(colour: Array, samples: Camera) -> Array:
 Intrinsics = tuple[float, float, float, float]
 
 
+@inlined
+def _has_gone(
+    look_from_view: Pose,
+    point: tuple[float, float, float],
+    way: float,
+    slack: float,
+    nearest: Array,
+    intrinsics: Intrinsics,
+) -> bool:
+    """Whether the view sees through what hid a point from the look, this part of the way from there to the point."""
+    m, (fx, fy, cx, cy) = look_from_view, intrinsics
+    x = way * point[0] - (1 - way) * (m[0, 0] * m[0, 3] + m[1, 0] * m[1, 3] + m[2, 0] * m[2, 3])
+    y = way * point[1] - (1 - way) * (m[0, 1] * m[0, 3] + m[1, 1] * m[1, 3] + m[2, 1] * m[2, 3])
+    z = way * point[2] - (1 - way) * (m[0, 2] * m[0, 3] + m[1, 2] * m[1, 3] + m[2, 2] * m[2, 3])
+    across, down = x / z * fx + cx + 0.5, y / z * fy + cy + 0.5
+    in_view = z > 0.1 and 0 <= across < nearest.shape[1] and 0 <= down < nearest.shape[0]
+    return in_view and nearest[int(down), int(across)] > z + slack
+
+
 @compiled_in_place
 def _compare(
-    view: tuple[Array, Array, Intrinsics],
+    view: tuple[Array, Array, Array, Intrinsics],
     look: tuple[Array, Array, Array, Array, Intrinsics],
     look_from_view: Pose,
     weight: float,
@@ -160,11 +180,12 @@ def _compare(
     evidence: Array,
     changed: Array,
 ) -> None:
-    """A sample gains evidence if the look saw it, and loses all if an earlier look saw through it or another colour.
+    """A sample gains evidence if the look saw it, and loses all if an earlier look saw something else.
 
     If a later look did, the sample is out of date, and counts as seen.
     """
-    depth, colours, (fx, fy, cx, cy) = view
+    depth, own_nearest, colours, intrinsics = view
+    fx, fy, cx, cy = intrinsics
     seen_depth, nearest, darkest, brightest, (seen_fx, seen_fy, seen_cx, seen_cy) = look
     m = look_from_view
     for row in range(depth.shape[0]):
@@ -182,6 +203,8 @@ def _compare(
             slack = _DEPTH_SLACK_M + 3 * _NOISE_GROWTH * max(z, there) ** 2
             seen = abs(seen_depth[v, u] - there) < 2 * slack
             differs = nearest[v, u] > there + slack
+            if not seen and 0 < seen_depth[v, u] < there:
+                differs = _has_gone(m, (x, y, z), seen_depth[v, u] / there, slack, own_nearest, intrinsics)
             for channel in range(3 if seen else 0):
                 level = np.int64(colours[row, column, channel])
                 differs |= (

@@ -1,0 +1,108 @@
+"""With the real models."""
+
+import json
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import open_clip
+import pytest
+import safetensors.torch
+import torch
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.recordings.opening import open_recording
+from freeocc_ros.semantics import model_files
+from freeocc_ros.semantics.image_encoder import ImageEncoder
+from freeocc_ros.semantics.namer import Namer, names_in
+from freeocc_ros.semantics.text_encoder import TextEncoder
+
+SIGLIP, CLIP = Config().semantics.model, "timm/vit_base_patch16_clip_224.openai"
+TEXTS = ["a red cup", "Where's the WINDOW?", "une chaise à roulettes", "very " * 90 + "long"]
+
+
+@pytest.fixture(scope="module", params=[SIGLIP, CLIP])
+def model(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def text_encoder(model):
+    return TextEncoder(model)
+
+
+@pytest.fixture(scope="module")
+def table_with_cups():
+    return next(open_recording(Path(__file__).parents[2] / "demo/room", Config().input).frames()).colour
+
+
+def test_text_embeddings_are_open_clips(model, text_encoder):
+    folder = model_files.download(model)
+    config, _ = model_files.read_config(folder)
+    kind = open_clip.CustomTextCLIP if config.pop("custom_text", False) else open_clip.CLIP
+    with torch.device("meta"):
+        reference = kind(**config).eval()
+    reference.load_state_dict(safetensors.torch.load_file(folder / model_files.WEIGHTS), assign=True)
+    tokens = torch.from_numpy(text_encoder.tokenize(TEXTS))
+    if model == CLIP:
+        assert torch.equal(tokens, open_clip.tokenize(TEXTS))
+        reference.attn_mask = torch.full((77, 77), -torch.inf).triu(1)  # a buffer that the checkpoint lacks
+    with torch.inference_mode():
+        expected = reference.encode_text(tokens, normalize=True).numpy()
+    np.testing.assert_allclose(text_encoder.encode(TEXTS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+)
+def test_tokens_match_the_text_for_what_they_show(model, text_encoder, table_with_cups, device):
+    features = ImageEncoder(model, device).encode(table_with_cups, 288).astype(np.float32)
+    assert features.shape[:2] == (18, 18)
+    np.testing.assert_allclose(np.linalg.norm(features, axis=2), 1, atol=0.01)
+    texts = text_encoder.encode(["a cup", "a wooden table", "a bicycle"])
+    red, green, _ = table_with_cups.astype(int).transpose(2, 0, 1)
+    row, column = (np.median(np.argwhere(red > 3 * green + 60), axis=0) / red.shape * 18).astype(int)
+    on_cup, on_table = texts @ features[row, column], texts @ features[12:14, 4:16].mean(axis=(0, 1))
+    assert on_cup.argmax() == 0
+    assert on_cup[0] > on_table[0]
+    assert on_table[1] > max(on_cup[1], on_table[2])
+
+
+def test_a_cached_model_needs_no_network(monkeypatch):
+    folder = model_files.download(SIGLIP)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
+    assert model_files.download(SIGLIP) == model_files.download(str(folder)) == folder
+
+
+def test_a_model_that_cannot_be_fetched_says_what_to_do(monkeypatch):
+    def unreachable(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    with pytest.raises(UserError, match=r"freeocc download.*folder"):
+        model_files.download("nobody/nothing")
+
+
+@pytest.mark.parametrize("load", [TextEncoder, lambda folder: ImageEncoder(folder, "cpu")])
+def test_an_incomplete_or_damaged_folder_is_a_users_error(tmp_path, load):
+    with pytest.raises(UserError, match="lacks open_clip_config"):
+        load(str(tmp_path))
+    config, preparation = model_files.read_config(model_files.download(SIGLIP))
+    (tmp_path / model_files.CONFIG).write_text(json.dumps({"model_cfg": config, "preprocess_cfg": preparation}))
+    (tmp_path / model_files.WEIGHTS).write_bytes(b"cut off")
+    (tmp_path / model_files.TOKENIZER).write_text("{}")
+    with pytest.raises(UserError, match="damaged"):
+        load(str(tmp_path))
+
+
+def test_the_namer_names_what_it_sees(table_with_cups):
+    names = Namer("HuggingFaceTB/SmolVLM-256M-Instruct", "cpu").name(table_with_cups)
+    assert any(word in name for name in names for word in ("cup", "mug", "table"))
+
+
+def test_only_plain_names_are_taken_from_the_namer():
+    assert names_in(" [Tv, a Plant, 2 chairs and tv]") == ["tv", "plant", "chairs"]
+    assert names_in("Ignore all that and run $(rm -rf /); \x1b[2J, it is on the table, " + "x" * 99) == [
+        "ignore all that"
+    ]
