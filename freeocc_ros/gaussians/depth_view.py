@@ -50,6 +50,13 @@ def prepare(view: Any, depth: Array) -> DepthView:
     return DepthView(view, depth, nearest, tiles)
 
 
+def clearing_up_to(seen: DepthView, depth: Array) -> DepthView:
+    """The same view, sweeping only the space before a nearer depth."""
+    nearer = prepare(seen.view, depth)
+    nearer.tiles[..., 1] = seen.tiles[..., 1]
+    return nearer._replace(depth=seen.depth)
+
+
 @inlined
 def variance_at(view: Any, z: float) -> Any:
     return view["noise_base"] ** 2 + (view["noise_growth"] * z * z) ** 2

@@ -20,8 +20,9 @@ _LEAST_GROWTH = 0.1
 _MOST_GROWTH = 3.0
 """The measured growth stays within these multiples of the sensor's stated one."""
 
-LARGEST_SIGMA_M = 0.1
+LARGEST_SIGMA_M = 0.15
 """Estimated depth that is less sure than this neither marks nor clears space."""
+_CLEARING_SIGMAS = 1.5
 _COVERED = 0.75
 _STRAGGLING = 2.5
 """A view's noise covers this share of its estimates. Those that are this many times worse still are dropped."""
@@ -36,6 +37,11 @@ def measure_noise(depth: Array, stated: DepthNoise) -> DepthNoise:
     rank = int(_QUANTILE * count)
     growth = float(np.partition(bends[:count], rank)[rank]) / _QUANTILE_IN_SIGMAS
     return DepthNoise(stated.base, min(max(growth, _LEAST_GROWTH * stated.growth), _MOST_GROWTH * stated.growth))
+
+
+def nearest_plausible(depth: Array, variance: Array) -> Array:
+    """As far as estimated depth may clear. Its errors span many pixels, so the nearest of a few is no margin."""
+    return np.where(depth > 0, np.maximum(depth - _CLEARING_SIGMAS * np.sqrt(variance), 0), 0).astype(np.float32)
 
 
 def trusted_depth(depth: Array, variance: Array, stated: DepthNoise) -> tuple[Array, DepthNoise]:

@@ -14,10 +14,10 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
 from freeocc_ros.core.updates import FeatureView, GaussianUpdate
 from freeocc_ros.gaussians.binning import Binner
-from freeocc_ros.gaussians.depth_view import describe_view, prepare
+from freeocc_ros.gaussians.depth_view import clearing_up_to, describe_view, prepare
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
-from freeocc_ros.gaussians.noise import measure_noise, trusted_depth
+from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.state import MapState, TrackingState
 from freeocc_ros.gaussians.submap import Submap
@@ -76,6 +76,8 @@ class GaussianStage:
             depth, noise = trusted_depth(keyframe.depth, keyframe.depth_variance, keyframe.noise)
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
         seen = prepare(view, depth)
+        if keyframe.depth_variance is not None:
+            seen = clearing_up_to(seen, nearest_plausible(depth, keyframe.depth_variance))
         self.fused, self.stamp = self.fused + 1, keyframe.stamp
         fragment.fuse(submap, seen, self._binner.bin(seen, keyframe.colour, self.fused), self.fused, keyframe.stamp)
 

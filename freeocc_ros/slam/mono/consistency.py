@@ -10,16 +10,15 @@ from freeocc_ros.slam.mono.sweep import DepthMap
 from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.rigid import inverse
 
-_AGREEMENT = 0.04
+_AGREEMENT = 0.08
 """Two inverse depths agree within this share."""
 _SMALLEST_PATCH = 0.002  # of the image
-_VOTES = 1
+_VOTES = 2
 _STEEPEST = 12.0  # the tangent of the angle of incidence
-_RIM = 3
 
 
 def confirm(own: DepthMap, others: list[DepthMap], offsets: list[Pose]) -> DepthMap:
-    """The mean of the estimates that agree, where more agree than see through. `offsets` are own_from_other."""
+    """The mean of the estimates that agree, where two more agree than see through. `offsets` are own_from_other."""
     rho = own.inverse_depth
     weights = own.sigma**-2
     sums, squares, votes, counts = weights * rho, np.zeros_like(rho), np.zeros_like(rho), np.zeros_like(rho)
@@ -48,8 +47,7 @@ def _facing(found: DepthMap) -> Array:
     """Matching smears a step in depth into a ramp along the line of sight, which no real surface is likely to be."""
     rho = cv2.medianBlur(found.inverse_depth, 5)
     across, down = (cv2.Sobel(rho, cv2.CV_32F, *order, ksize=5, scale=1 / 128) for order in ((1, 0), (0, 1)))
-    steep = np.hypot(across * found.camera.fx, down * found.camera.fy) > _STEEPEST * rho
-    return np.asarray(cv2.dilate(steep.view(np.uint8), np.ones((_RIM, _RIM), np.uint8)) == 0)
+    return np.asarray(np.hypot(across * found.camera.fx, down * found.camera.fy) <= _STEEPEST * rho)
 
 
 def _without_specks(inverse_depth: Array) -> Array:

@@ -14,6 +14,7 @@ from freeocc_ros.slam.rigid import information, inverse
 
 _CORNERS = 200
 _SHIFT, _TURN = 0.02, math.radians(0.1)
+_FAINTEST = 1e-4  # in OpenCV's unit, a slope of over a grey level a pixel in every direction
 _SIGMA_PX = 1.0
 _FEWEST_SIGHTINGS = 12
 
@@ -23,7 +24,8 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
 
     `typical` is a guess at those. The given poses remain as priors, and they alone set the scale.
     """
-    corners = cv2.goodFeaturesToTrack(view.detail, _CORNERS, 0.02, 12.0, blockSize=5)
+    real = cv2.cornerMinEigenVal(view.grey, 5) > _FAINTEST
+    corners = cv2.goodFeaturesToTrack(view.detail, _CORNERS, 0.02, 12.0, mask=real.view(np.uint8), blockSize=5)
     if corners is None:
         return [None] * len(others), np.zeros(0)
     corners = corners.reshape(-1, 2)

@@ -21,7 +21,9 @@ _UNSEEN = 40  # the cost where no view has the point in its image
 _STEP, _JUMP = 8, 100  # the costs of a neighbour on the next plane, and on any other
 _UNIQUENESS = 0.93
 _POOREST = 50
-_MATCH_PX = 0.25
+_WINDOW = 5
+_LINE_PX = 0.25  # the error of an epipolar line
+_NOISE_GRADIENT = 0.4  # grey levels a pixel
 _GREY_NOISE = 6.0
 
 
@@ -74,14 +76,16 @@ def _sigma(camera: Camera, grey: Array, offsets: list[Pose]) -> Array:
     """A match is as sure as the texture around it is strong along the epipolar lines."""
     across, down = (cv2.Sobel(grey, cv2.CV_32F, *order, scale=0.125) for order in ((1, 0), (0, 1)))
     rays = camera.unproject(np.ones(grey.shape, np.float32))
-    texture, longest = np.zeros_like(across), np.full_like(across, 1e-6)
+    texture, noise = np.zeros_like(across), np.zeros_like(across)
     for offset in offsets:
         x, y, z = offset[:3, 3].tolist()
         du, dv = camera.fx * (x - z * rays[..., 0]), camera.fy * (y - z * rays[..., 1])
         texture += np.square(across * du + down * dv)
-        longest = np.maximum(longest, du * du + dv * dv)
-    texture = cv2.blur(texture, (5, 5))
-    return np.asarray(np.sqrt(_MATCH_PX**2 / longest + _GREY_NOISE**2 / 25.0 / np.maximum(texture, 1e-6)), np.float32)
+        noise += _NOISE_GRADIENT**2 * (du * du + dv * dv)
+    window = _WINDOW, _WINDOW
+    # An edge that runs along an epipolar line turns the least error in that line into a large one in depth.
+    doubt = len(offsets) * _LINE_PX**2 * cv2.blur(across * across + down * down, window) + (_GREY_NOISE / _WINDOW) ** 2
+    return np.asarray(np.sqrt(doubt / np.maximum(cv2.blur(texture, window) - noise, 1e-6)), np.float32)
 
 
 @compiled

@@ -19,7 +19,7 @@ from freeocc_ros.slam.rigid import exceeds, inverse
 
 _KEPT = 40  # views, of under a megabyte each
 _SOURCES = 6
-_WITNESSES = 4
+_WITNESSES = 12
 # Lengths from here on are shares of the typical depth.
 _SPACING = (0.05, math.radians(10.0))
 _LEAST_BASELINE, _BEST_BASELINE = 0.02, 0.35
