@@ -47,13 +47,15 @@ def compare(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> 
     return [100.0 * mask.sum() / max(len(mask), 1) for mask in (near, covered, free, free & ~covered)]
 
 
-def recordings(data: Path) -> Iterator[tuple[str, list[Frame], list[Frame]]]:
+def recordings(data: Path, only: str) -> Iterator[tuple[str, list[Frame], list[Frame]]]:
     """Each with depth and without. Colour has stamps of its own, so a folder is read twice."""
-    for folder in sorted(path.parent for path in data.glob("*/rgb.txt")):
+    for folder in sorted(path.parent for path in data.glob("*/rgb.txt") if only in path.parent.name):
         frames = open_recording(folder, build_config(_COLOUR_ONLY).input).frames()
         yield folder.name, read_frames(folder), [frame for frame in frames if frame.map_pose is not None]
     scenes = {"room": furnished_room(), "plain room": furnished_room(contrast=0.0), "corridor": corridor_loop(20.0)}
     for name, layout in scenes.items():
+        if only not in f"rendered {name}":
+            continue
         frames = list(film(layout.scene, layout.path(), d435i(424, 240), noise=True, odometry_drift=0.02))
         yield f"rendered {name}", frames, [replace(frame, depth=None) for frame in frames]
 
@@ -76,9 +78,7 @@ def main(data: Path, only: str = "") -> None:
     """With --only, just the recordings whose names hold that text."""
     logging.disable(logging.WARNING)
     header("Recording", "Poses", "Posed %", "Scaled ATE cm", "Scale error %", *_SCORES)
-    for name, with_depth, frames in recordings(data):
-        if only not in name:
-            continue
+    for name, with_depth, frames in recordings(data, only):
         reference = mapped([replace(frame, odometry_pose=None) for frame in with_depth], {})[0].grid
         surface = reference.centres(reference.occupied()["cell"])
         posed = [replace(frame, odometry_pose=None) for frame in frames]

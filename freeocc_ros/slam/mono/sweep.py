@@ -22,8 +22,8 @@ _STEP, _JUMP = 8, 100  # the costs of a neighbour on the next plane, and on any 
 _UNIQUENESS = 0.93
 _POOREST = 50
 _WINDOW = 5
-_LINE_PX = 0.25  # the error of an epipolar line
-_NOISE_GRADIENT = 0.4  # grey levels a pixel
+_LINE_PX = 0.15  # the error of an epipolar line
+_NOISE_GRADIENT = 0.7  # grey levels a pixel
 _GREY_NOISE = 6.0
 
 
