@@ -12,6 +12,7 @@ from freeocc_ros.query.sectors import Sector
 
 _PART = 0.72  # of the standing of an object's best segment, for a neighbour to be part of it
 _OWN_PART = 0.75  # and of that of its best patches, for a patch to stay in it
+_CORE_VOXELS, _CORE_SHARE = 8, 0.05  # the best patches hold at least these, so that one lucky voxel sets no bar
 _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
 _FEWEST_VOXELS = 4
 _COLOURED_SHARE = 0.3  # of a segment's voxels, for it to be of a colour
@@ -51,7 +52,8 @@ def _trim(rows: Array, sector: Sector, background: Background, embedding: Array)
     patches, patch_of_row = np.unique(segments.patches[rows], return_inverse=True)
     cosines = segments.codes[patches].astype(np.float32) @ embedding * segments.scales[patches]
     standings = background.standings(cosines[patch_of_row], segments.members[rows])
-    return np.asarray(rows[standings >= _OWN_PART * np.quantile(standings, 0.95)])
+    best = np.sort(standings)[-max(_CORE_VOXELS, int(_CORE_SHARE * len(rows))) :]
+    return np.asarray(rows[standings >= _OWN_PART * best[0]])
 
 
 @compiled

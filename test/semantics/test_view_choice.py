@@ -80,17 +80,18 @@ def test_a_still_camera_soon_adds_nothing_until_all_is_forgotten(robot):
     assert robot.stare(times=1)
 
 
-def test_zoomed_and_whole_views_land_on_the_surface_that_they_show(robot):
-    assert len({view.camera.width for view in robot.stare()}) > 1
+def test_features_land_on_the_surface_that_they_show(robot):
+    robot.stare()
     red, yellow = robot.features_of("red cup").mean(axis=0), robot.features_of("yellow cup").mean(axis=0)
     assert red[0] > red[1] + 0.2
     assert yellow[1] > red[1] + 0.2
 
 
-def test_a_new_small_thing_where_the_encoder_has_looked_is_tagged(robot):
+def test_a_new_small_thing_where_the_encoder_has_looked_is_zoomed_in_on(robot):
     robot.stare()
     robot.scene.add("blue cup", cup(1.6, 0.85, FLOOR + 0.75, (20, 40, 230)))
-    assert robot.stare()
+    zoomed = robot.stare()[0].camera
+    assert zoomed.width / zoomed.fx < CAMERA.width / CAMERA.fx / 2
     red, _, blue = robot.features_of("blue cup").mean(axis=0)
     assert blue > red + 0.2
 
