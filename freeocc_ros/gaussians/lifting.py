@@ -21,7 +21,7 @@ _REACH_COLOUR = 12.0
 _STRAYED = 1.5  # reaches, in place and colour, beyond which a Gaussian leaves its patch
 _NEAREST_M = 0.1
 _SPILL_TOKENS = 1.5  # how far a thing's features spill onto what is behind it
-_CLUTTER_PENALTY = 9.0
+_CLUTTER_PENALTY = 9.0  # with a ninth of its surroundings hidden, a Gaussian counts for 1/e
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _normals(points: Array) -> Array:
         ahead, behind = np.roll(points, -2, axis) - points, points - np.roll(points, 2, axis)
         flatter = np.where(np.abs(ahead[..., 2:]) < np.abs(behind[..., 2:]), ahead, behind)
         tangents.append(np.where(np.abs(ahead - behind)[..., 2:] < 0.03 * points[..., 2:], ahead + behind, flatter))
-    normals = _unit(np.cross(*tangents)).astype(np.float32)
+    normals = _unit(np.cross(tangents[0], tangents[1])).astype(np.float32)
     return _unit(cv2.blur(normals, (3, 3)))
 
 
@@ -112,6 +112,7 @@ def _unit(vectors: Array) -> Array:
 
 @compiled
 def _clutter(surface: Array, columns: Array, rows: Array, normals: Array, reach: Array) -> Array:
+    """Of 7 by 7 pixels within `reach` of each, the share that is nearer and stands clear of its plane."""
     height, width, _ = surface.shape
     shares = np.zeros(len(rows))
     for i in range(len(rows)):

@@ -73,7 +73,7 @@ class PatchTable:
         self._names.update(dict.fromkeys(view.names))
 
     def _free_rows(self, count: int) -> Array:
-        self._make_room(np.count_nonzero(self._weights) + count)
+        self._make_room(int(np.count_nonzero(self._weights)) + count)
         return np.flatnonzero(self._weights == 0)[:count]
 
     def _make_room(self, rows: int) -> None:

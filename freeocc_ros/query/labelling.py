@@ -17,4 +17,4 @@ def classify(cosines: Array) -> Array:
     usual, best = np.median(cosines, axis=0), cosines.max(axis=0)
     span, highest = best - usual, cosines.argmax(axis=1)
     convincing = cosines.max(axis=1) >= (usual + _CONVINCING * span)[highest]
-    return np.where(convincing, highest, (span * (cosines - (usual + best) / 2)).argmax(axis=1))
+    return np.asarray(np.where(convincing, highest, (span * (cosines - (usual + best) / 2)).argmax(axis=1)))

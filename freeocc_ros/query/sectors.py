@@ -91,7 +91,7 @@ class Sectors:
         side, margin = self._dimensions()
         bounds = np.array(key) * side + np.array([[-side // 2], [side // 2]])
         voxels = self._grid.occupied_between(bounds[0] - margin, bounds[1] + margin)
-        occupied = np.count_nonzero(_within(voxels["cell"], bounds))
+        occupied = int(_within(voxels["cell"], bounds).sum())
         if not occupied:
             self._built.pop(key, None)
             self._wanted.pop(key, None)

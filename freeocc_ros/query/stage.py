@@ -30,7 +30,7 @@ FOUND_ABOVE = 0.5
 _PATIENCE_S = 0.05
 """For how long a call goes on starting to segment changed sectors again. The rest are used as they last were."""
 _FAINT = 0.25
-"""A landmark need only score this, if there is none better: plain ones, such as walls, seldom score more."""
+"""A landmark need only score this: plain ones, such as walls, seldom score more."""
 _REMEMBERED_THINGS = 16
 
 
@@ -100,7 +100,7 @@ class QueryStage:
         findings = self._current(_PATIENCE_S)
         instances, absent = self._find(findings, phrase.thing), "Not seen"
         if instances and phrase.relation and phrase.landmark:
-            landmarks = self._find(findings, phrase.landmark) or self._find(findings, phrase.landmark, _FAINT)
+            landmarks = self._find(findings, phrase.landmark, _FAINT)
             instances = [one for one in instances if any(relations.holds(phrase.relation, one, at) for at in landmarks)]
             absent = "Seen, but not in that place" if landmarks else "Seen, but the thing to find it by is not"
         if not instances:

@@ -167,7 +167,7 @@ def _has_gone(
     z = way * point[2] - (1 - way) * (m[0, 2] * m[0, 3] + m[1, 2] * m[1, 3] + m[2, 2] * m[2, 3])
     across, down = x / z * fx + cx + 0.5, y / z * fy + cy + 0.5
     in_view = z > 0.1 and 0 <= across < nearest.shape[1] and 0 <= down < nearest.shape[0]
-    return in_view and nearest[int(down), int(across)] > z + slack
+    return bool(in_view and nearest[int(down), int(across)] > z + slack)
 
 
 @compiled_in_place

@@ -84,7 +84,7 @@ class _Clip:
         for block in self._blocks[:-1]:
             tokens = block(tokens)
         projected = functional.linear(last.ln_1(tokens[0, 1:]), last.attn.in_proj_weight, last.attn.in_proj_bias)
-        _, keys, values = projected.unflatten(1, (3, last.attn.num_heads, -1)).permute(1, 2, 0, 3)
+        _, keys, values = projected.reshape(rows * columns, 3, last.attn.num_heads, -1).permute(1, 2, 0, 3)
         places = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).float()
         nearness = torch.exp(-0.5 * (torch.cdist(places, places) / _NEIGHBOURHOOD_TOKENS) ** 2).to(keys)
         attended = functional.scaled_dot_product_attention(keys, keys, values, nearness)
