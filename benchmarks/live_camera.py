@@ -31,8 +31,8 @@ class LiveCamera:
         self._publishers[TF_STATIC] = node.create_publisher(TFMessage, TF_STATIC, latched)
         self._publishers[TF_STATIC].publish(_cdr(messages.static_transforms(0.0, BODY_FROM_OPTICAL)))
 
-    def heard(self) -> bool:
-        return all(publisher.get_subscription_count() for publisher in self._publishers.values())
+    def heard(self, without: Collection[str] = ()) -> bool:
+        return all(one.get_subscription_count() for topic, one in self._publishers.items() if topic not in without)
 
     def show(self, frame: Frame, without: Collection[str] = ()) -> None:
         self.send(serialised(frame), without)

@@ -3,6 +3,8 @@ FROM ros:jazzy-ros-base AS base
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 
 COPY package.xml /src/package.xml
+# ROS keeps only the newest version of each package, so none can be pinned.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && rosdep update --rosdistro jazzy \
     && rosdep install --yes --from-paths /src --ignore-src \
@@ -14,15 +16,16 @@ ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 HF_HOME=/models ROS_HOME=/data
 
 # Where to get torch, such as PyTorch's index of CPU-only builds. The default build has several GB of CUDA libraries.
 ARG TORCH_INDEX=""
-RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision "numpy<2"
+# hadolint ignore=DL3013
+RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch==2.14.1 torchvision==0.29.1 "numpy<2"
 
 COPY . /src
 WORKDIR /opt/freeocc
-RUN source /opt/ros/jazzy/setup.bash \
+RUN . /opt/ros/jazzy/setup.bash \
     && pip install "/src[apt]" \
     && colcon build --base-paths /src --merge-install --cmake-args -DCMAKE_BUILD_TYPE=Release \
     && rm -rf build log \
-    && source install/setup.bash \
+    && . install/setup.bash \
     && python3 -m freeocc_ros.nodes.warmup
 
 COPY docker/entrypoint.sh /entrypoint.sh

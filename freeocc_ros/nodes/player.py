@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _WAIT_S = 30.0
 _MATCHING_S = 0.5
-_CLOCK_PERIOD_NS = 10_000_000
+_CLOCK_PERIOD_NS = 25_000_000
 _LONGEST_CATCH_UP_S = 0.5
 
 
@@ -72,10 +72,10 @@ class Player:
             if self._clock and recorded - clock_time >= _CLOCK_PERIOD_NS:
                 self._clock.publish(Clock(clock=Time(nanoseconds=(clock_time := recorded)).to_msg()))
             try:
-                data = self._converter.ros1_to_cdr(data, self._bag.topics[topic]) if self._converter else data
+                cdr = self._converter.ros1_to_cdr(data, self._bag.topics[topic]) if self._converter else data
             except (SerdeError, AssertionError) as error:
                 raise UserError(f"{topic} cannot be converted to ROS 2. Use `freeocc map` on this bag.") from error
-            self._publishers[topic].publish(bytes(data))
+            self._publishers[topic].publish(bytes(cdr))
             yield topic
 
     def _advertise(self, topic: str) -> Any | None:

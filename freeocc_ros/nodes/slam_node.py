@@ -82,7 +82,7 @@ class SlamNode(StageNode):
             head = header(self.config.input.map_frame, frame.stamp)
             self._pose.publish(stamped_pose(head, result.pose[:3, 3], quaternion_from_matrix(result.pose)))
         camera.poses = self._session.stage.source
-        if self._session.stage.source == "track" and self.config.live.publish_tf:
+        if self._session.stage.tracks and self.config.live.publish_tf:
             self._tf.publish(camera.frame_id, frame.stamp, result.pose, camera.transforms)
         self.health.values["state"] = result.state
         self.health.delay("latency", time.monotonic() - camera.released_at)
