@@ -61,7 +61,8 @@ def test_the_map_is_that_of_the_offline_command(suite, tmp_path):
 
 def test_the_voxels_lie_on_the_room_and_its_furniture(suite):
     points = suite.points()
-    on_shell = within(points, TRUTH["room"], 0.15) & ~within(points, TRUTH["room"], -0.15)
+    # Depth at 5 m has a σ of 9.5 cm, and no ray clears what that puts behind a wall.
+    on_shell = within(points, TRUTH["room"], 0.19) & ~within(points, TRUTH["room"], -0.15)
     on_things = [within(points, thing, 0.08) for thing in TRUTH["objects"]]
     assert np.mean(on_shell | np.any(on_things, axis=0)) > 0.99
     assert all(mask.any() for mask in on_things)
