@@ -38,9 +38,10 @@ def track_with_open3d(frames: list[Frame]) -> tuple[Trajectory, float]:
     """Frame to model on a 1 cm TSDF, on all cores. The time is the median, and includes keeping that model."""
     import open3d
 
+    open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)  # its warnings would land in the table
     tensor, image, slam = open3d.core.Tensor, open3d.t.geometry.Image, open3d.t.pipelines.slam
     camera, cpu, pose = frames[0].camera, open3d.core.Device("CPU:0"), np.eye(4)
-    model = slam.Model(0.01, block_resolution=16, block_count=20_000, transformation=tensor(pose), device=cpu)
+    model = slam.Model(0.01, 16, 20_000, tensor(pose), cpu)  # voxel, block side, blocks
     live, predicted = (slam.Frame(camera.height, camera.width, tensor(camera.matrix), cpu) for _ in range(2))
     depths = {"depth_scale": 5000.0, "depth_max": 4.0}
     poses, seconds = [], []

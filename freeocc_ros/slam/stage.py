@@ -22,7 +22,7 @@ from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import inverse
-from freeocc_ros.slam.submaps import Submaps
+from freeocc_ros.slam.submaps import ODOMETRY_REACH_M, REACH_M, Submaps
 
 if TYPE_CHECKING:
     from freeocc_ros.slam.droid.backend import DroidBackend
@@ -152,7 +152,8 @@ class SlamStage:
 
     def _keyframe(self, frame: Frame, placement: Placement, drifts: bool, variance: Array | None = None) -> Keyframe:
         id, self._next_id = self._next_id, self._next_id + 1
-        viewpoint = self._submaps.viewpoint(id, placement, drifts)
+        reach = ODOMETRY_REACH_M if drifts and self.source == "external" else REACH_M
+        viewpoint = self._submaps.viewpoint(id, placement, drifts, reach)
         view = id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint
         return Keyframe(
             *view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled, depth_variance=variance

@@ -9,6 +9,7 @@ from freeocc_ros.core.frames import PoseCorrection, Viewpoint
 from freeocc_ros.slam.graph import Graph, Placement, Placements
 
 REACH_M = 1.5
+ODOMETRY_REACH_M = 0.5  # drift within a submap is there to stay, and wheels drift far faster than the tracker
 _AGREED_SLACK_M = 0.4
 _CROWD = 4  # anchors within reach
 
@@ -24,11 +25,11 @@ class Submaps:
         self._revision = graph.revision
         self._active: int | None = None
 
-    def viewpoint(self, keyframe: int, placement: Placement, drifts: bool) -> Viewpoint:
+    def viewpoint(self, keyframe: int, placement: Placement, drifts: bool, reach: float) -> Viewpoint:
         """Assign a keyframe, which may become an anchor itself."""
         pose, fragment = self._graph.pose_of(placement), int(self._graph.fragments[placement.node])
         distances = np.linalg.norm(self._known.anchor_poses[:, :3, 3] - pose[:3, 3], axis=1)
-        near = (distances < REACH_M) & (self._known.fragments == fragment)
+        near = (distances < reach) & (self._known.fragments == fragment)
         if self._active is None or not near[self._active]:
             usable = self._agreeing(near, placement.node) if drifts and near.any() else near
             if usable.any():
