@@ -69,6 +69,8 @@ def tracked(frames: list[Frame], surface: np.ndarray, scale_by: str) -> list[obj
         fit = align(pipeline.slam.trajectory(), truth, with_scale=True)
     except UserError as error:
         return [error]
+    if not len(pipeline.grid.occupied()):
+        return [100.0 * fit.poses / len(frames), 100.0 * fit.error, "no map"]
     scale = 100.0 * (1.0 / fit.scale - 1.0) if pipeline.grid.scaled else "unscaled"
     scores = compare(pipeline.grid, surface, fit.true_from_map)
     return [100.0 * fit.poses / len(frames), 100.0 * fit.error, scale, *scores, rate]

@@ -15,7 +15,7 @@ from freeocc_ros.slam.mono.views import View, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 FEWEST_MATCHES = 20
-_SIGMA_PX = 0.5
+_SIGMA_PX = 0.8
 _OUTLIER = 4.0  # standard deviations
 _FLOW_POINTS = 150
 _RECALLED = 0.05  # of the typical inverse depth
@@ -34,6 +34,15 @@ class Fit:
     inverse_depths: Array  # of their points, with this view's word too
     cost: float
     share: float  # of the matches offered
+
+    @property
+    def usable(self) -> bool:
+        return len(self.matches) >= FEWEST_MATCHES and self.share >= 0.4
+
+    @property
+    def sure(self) -> bool:
+        """Enough to find a lost camera by, or to overrule odometry."""
+        return len(self.matches) >= 2 * FEWEST_MATCHES and self.share >= 0.6
 
 
 def flow(marks: Landmarks, before: View, matches: Matches, view: View, guess: Pose) -> Matches:

@@ -24,19 +24,19 @@ class Gauge:
 
     def __init__(self, graph: Graph, camera_height: float, gravity: bool) -> None:
         self._graph = graph
-        self._camera_height = camera_height
+        self.camera_height = camera_height
         self._cone = _CONE_GRAVITY if gravity else _CONE_UNKNOWN
         self._ups: deque[Array] = deque(maxlen=_WITNESSES)
         self._heights: deque[float] = deque(maxlen=_WITNESSES)
 
     @property
     def settled(self) -> bool:
-        return self._cone == _CONE_LEVEL and (self._graph.scaled or not self._camera_height)
+        return self._cone == _CONE_LEVEL and (self._graph.scaled or not self.camera_height)
 
-    def drift(self, pose: Pose, points: Array) -> float | None:
-        """Once scaled: the factor by which the lengths around a key view are off, if its points show the floor."""
+    def height(self, pose: Pose, points: Array) -> float | None:
+        """Of a key view above the floor, if its points show that."""
         plane = floor_below(points, pose[2, :3], self._cone)
-        return self._camera_height / plane.distance if plane and plane.lowest else None
+        return plane.distance if plane and plane.lowest else None
 
     def observe(self, pose: Pose, points: Array) -> float:
         """Take a key view's points, in its own axes. Returns the factor by which the graph was rescaled."""
@@ -56,6 +56,6 @@ class Gauge:
         height = float(np.mean(self._heights))
         if self.settled or not np.ptp(self._heights) < _SAME_HEIGHT * height:
             return 1.0
-        graph.rescale(self._camera_height / height)
+        graph.rescale(self.camera_height / height)
         logger.info("Found the floor: the map is now in metres, by robot.camera_height.")
-        return self._camera_height / height
+        return self.camera_height / height

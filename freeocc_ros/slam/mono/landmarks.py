@@ -12,7 +12,7 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph import Graph
 from freeocc_ros.slam.mono.bundle import POINT, SIGHTING
 from freeocc_ros.slam.mono.patches import RADIUS, align_patches
-from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, inside, rays_of
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, find_corners, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 SLOTS = 64
@@ -73,8 +73,7 @@ class Landmarks:
         room[RADIUS + 2 : -RADIUS - 2, RADIUS + 2 : -RADIUS - 2] = 1
         for u, v in np.rint(matches.pixels).astype(int).tolist():
             cv2.circle(room, (u, v), _SPACING_PX, (0,), -1)
-        found = cv2.goodFeaturesToTrack(grey, _PER_SLOT, 0.003, _SPACING_PX, mask=room, blockSize=5)
-        corners = np.zeros((0, 2)) if found is None else found.reshape(-1, 2)
+        corners = find_corners(grey, grey, _PER_SLOT, _SPACING_PX, room > 0)
         self.points["weight"][self.hosted(slot)] = 0.0
         fresh = self.points[slot * _PER_SLOT :][: len(corners)]
         fresh["host"], fresh["ray"] = slot, rays_of(self.camera, corners)

@@ -9,12 +9,11 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.graph import Edge
 from freeocc_ros.slam.mono.bundle import POINT, SIGHTING, adjust
-from freeocc_ros.slam.mono.views import View, homography, inside, rays_of
+from freeocc_ros.slam.mono.views import View, find_corners, homography, inside, rays_of
 from freeocc_ros.slam.rigid import information, inverse
 
 _CORNERS = 200
 _SHIFT, _TURN = 0.02, math.radians(0.1)
-_FAINTEST = 1e-4  # in OpenCV's unit, a slope of over a grey level a pixel in every direction
 _SIGMA_PX = 1.0
 _FEWEST_SIGHTINGS = 12
 
@@ -24,11 +23,9 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
 
     `typical` is a guess at those. The given poses remain as priors, and they alone set the scale.
     """
-    real = cv2.cornerMinEigenVal(view.grey, 5) > _FAINTEST
-    corners = cv2.goodFeaturesToTrack(view.detail, _CORNERS, 0.02, 12.0, mask=real.view(np.uint8), blockSize=5)
-    if corners is None:
+    corners = find_corners(view.grey, view.detail, _CORNERS, 12.0)
+    if len(corners) < _FEWEST_SIGHTINGS:
         return [None] * len(others), np.zeros(0)
-    corners = corners.reshape(-1, 2)
     points = np.zeros(len(corners), POINT)
     points["ray"], points["inverse_depth"], points["weight"] = rays_of(view.camera, corners), typical, 0.1 / typical**2
     edges, found = [], []

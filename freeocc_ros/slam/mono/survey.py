@@ -30,13 +30,17 @@ class Survey:
         self._gauge = gauge
         self._odometry: deque[Edge] = deque(maxlen=SLOTS)
         self._previous: tuple[int, Pose] | None = None  # the last key view's node and odometry
-        self._measured = len(graph)  # the last node at which the floor gave the scale
-        self._weakly_tied = False  # since then
+        self._height = 0.0  # of the camera above the floor, in the map's unit
+        self._suspect = len(graph)  # the node from which on the scale may be off
+        self._last_weak = -1  # the last weakly tied node
 
     def add(self, node: int, view: View, matches: Matches, odometry: Pose | None) -> Matches:
         """Returns all the points that the new key view has."""
         graph, marks = self._graph, self._marks
-        self._weakly_tied |= marks.solid(matches.points).sum() <= _WEAK_TIE * len(matches)
+        if marks.solid(matches.points).sum() <= _WEAK_TIE * len(matches):
+            if self._last_weak != node - 1:
+                self._suspect = max(node - 1, 0)
+            self._last_weak = node
         slot = marks.add(node, view.grey, matches)
         self._tie(node, odometry)
         window = marks.nearest(graph.poses[node], node)[0][:_WINDOW]
@@ -66,27 +70,34 @@ class Survey:
         graph, marks = self._graph, self._marks
         if not graph.scaled:
             graph.promote_largest()
-        if graph.fragments[node] != MAIN or (gauge.settled and not graph.scaled):
+        if graph.fragments[node] != MAIN:
             return
-        points, filled = marks.positions(marks.seen_from(*near), graph.poses[node]), marks.nodes != EMPTY
-        if not gauge.settled:
-            if (factor := gauge.observe(graph.poses[node], points)) == 1.0:
-                return
-            marks.stretch(np.flatnonzero(filled), factor)
+        points = marks.positions(marks.seen_from(*near), graph.poses[node])
+        if gauge.settled:
+            if height := gauge.height(graph.poses[node], points):
+                self._hold_scale(node, height)
+        elif (factor := gauge.observe(graph.poses[node], points)) != 1.0:
+            filled = np.flatnonzero(marks.nodes != EMPTY)
+            marks.stretch(filled, factor)
             self._places.by_node.clear()
-            self._remember(np.flatnonzero(filled))
-        else:
-            # A lone camera's scale drifts, and a turn on the spot loses it. A bed, though, may pass for the floor.
-            drift = gauge.drift(graph.poses[node], points)
-            if drift is None or (abs(math.log(drift)) > _PLAUSIBLE and not self._weakly_tied):
-                return
-            if abs(math.log(drift)) > _NEGLIGIBLE:
-                recent = filled & (marks.nodes >= self._measured) & (graph.fragments[marks.nodes] == MAIN)
-                nodes = marks.nodes[recent]
-                pivot = graph.poses[nodes.min(), :3, 3].copy()
-                graph.poses[nodes, :3, 3] = pivot + drift * (graph.poses[nodes, :3, 3] - pivot)
-                marks.stretch(np.flatnonzero(recent), drift)
-        self._measured, self._weakly_tied = node, False
+            self._remember(filled)
+            self._height, self._suspect = gauge.camera_height, node
+
+    def _hold_scale(self, node: int, height: float) -> None:
+        """A lone camera's scale drifts, and a turn on the spot loses it. The floor gives it back."""
+        graph, marks, drift = self._graph, self._marks, (self._height or height) / height
+        weakly_tied = self._last_weak > self._suspect
+        if not (graph.scaled or (self._height and weakly_tied)):
+            self._height = height  # a carried camera may rise and sink
+        elif abs(math.log(drift)) > _PLAUSIBLE and not weakly_tied:
+            return  # a bed may pass for the floor
+        elif abs(math.log(drift)) > _NEGLIGIBLE:
+            recent = np.flatnonzero((marks.nodes >= self._suspect) & (graph.fragments[marks.nodes] == MAIN))
+            nodes = marks.nodes[recent]
+            pivot = graph.poses[nodes.min(), :3, 3].copy()
+            graph.poses[nodes, :3, 3] = pivot + drift * (graph.poses[nodes, :3, 3] - pivot)
+            marks.stretch(recent, drift)
+        self._suspect = node
 
     def _remember(self, slots: Array) -> None:
         for slot in slots[self._marks.nodes[slots] >= self._graph.fixed].tolist():

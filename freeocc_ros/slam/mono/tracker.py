@@ -22,8 +22,6 @@ from freeocc_ros.slam.rigid import information, inverse
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
 _NEIGHBOURS = 6
 _THINNED = 0.5  # a key view is due when this share of the matches since the last one is left
-_SURE_MATCHES = 40
-_FAIR_SHARE, _SURE_SHARE = 0.4, 0.6  # of the matches, that agree with a pose
 _TOP_SPEED = 2.0  # m/s
 _STEP_INFORMATION = information((0.01, 0.005))
 
@@ -91,13 +89,13 @@ class MonoTracker:
         marks, before = self._marks, self._graph.pose_of(last.placement)
         prior = Prior(before @ prediction.motion, prediction.information)
         rough = fit_pose(marks, flow(marks, last.view, last.matches, view, prior.pose), prior.pose, prior, steps=6)
-        if len(rough.matches) < FEWEST_MATCHES or rough.share < _SURE_SHARE:
+        if not rough.sure:
             # The camera may have stopped short or turned back.
             other = fit_pose(marks, flow(marks, last.view, last.matches, view, before), before, prior, steps=8)
             rough = max(rough, other, key=lambda fit: len(fit.matches))
         marks.guess_depths(rough.matches.points, rough.inverse_depths)
         fit = self._search(view, rough.pose, last.placement.node, prior)
-        if len(fit.matches) < (_SURE_MATCHES if self._lost else FEWEST_MATCHES) or fit.share < _FAIR_SHARE:
+        if not (fit.sure if self._lost or prediction.measured else fit.usable):
             return None
         self._motion.accept(frame, inverse(before) @ fit.pose)
         return self._place(frame, view, fit, last.placement.node, prior)
@@ -134,7 +132,7 @@ class MonoTracker:
             recall.revive(self._marks, self._places, node)
             prior = Prior(graph.poses[node] @ offset, NO_PRIOR)
             fit = self._search(view, prior.pose, node, prior)
-            if len(fit.matches) >= _SURE_MATCHES and fit.share > _SURE_SHARE:
+            if fit.sure:
                 self._break_off(frame)
                 return self._place(frame, view, fit, node, prior)
         return None

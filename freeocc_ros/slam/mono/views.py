@@ -15,7 +15,8 @@ FIRST_GUESS_M = 2.0
 """The depth that a scene is taken to have until it is measured. It is also an unscaled map's unit."""
 
 SMALLEST_SIDE_PX = 32
-_FEWEST_CORNERS, _CORNER_CONTRAST = 50, 10
+_FAINTEST = 1e-4  # in OpenCV's unit: a slope of about a grey level a pixel in every direction
+_FEWEST_CORNERS = 50
 _FINE_PIXELS = 320 * 240
 _COARSE_PIXELS = 208 * 156
 
@@ -30,8 +31,7 @@ class View:
 
     @property
     def textured(self) -> bool:
-        """Whether it has corners to track, beyond what noise makes."""
-        return len(cv2.FastFeatureDetector.create(_CORNER_CONTRAST).detect(self.grey)) >= _FEWEST_CORNERS
+        return len(find_corners(self.grey, self.grey, _FEWEST_CORNERS, 9.0)) == _FEWEST_CORNERS
 
     @functools.cached_property
     def detail(self) -> Array:
@@ -45,6 +45,13 @@ class View:
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
         hue = cv2.addWeighted(colour[..., 0], 0.5, colour[..., 2], -0.5, 128.0)
         return camera, cv2.merge([_detail(grey, 1.2), grey, hue, np.full_like(grey, 255)])
+
+
+def find_corners(grey: Array, ranked_by: Array, count: int, spacing: float, room: Array | bool = True) -> Array:
+    """(N, 2) float32 pixels within the mask `room`. Noise alone makes none."""
+    real = (cv2.cornerMinEigenVal(grey, 5) > _FAINTEST) & room
+    found = cv2.goodFeaturesToTrack(ranked_by, count, 0.003, spacing, mask=real.view(np.uint8), blockSize=5)
+    return np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
 
 
 def rays_of(camera: Camera, pixels: Array) -> Array:
