@@ -150,6 +150,7 @@ class Receiver(Generic[Value]):
         self.in_step = packet.snapshot or (self.in_step and packet.sequence == expected)
         self._sequence = packet.sequence
         if packet.snapshot:
+            self._health.counts["new maps"] += self.epoch not in (NO_EPOCH, packet.epoch)
             self.epoch = packet.epoch
             self._restarted()
         if packet.payload and (self.in_step or self._link.lossy):

@@ -9,10 +9,11 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.updates import GaussianUpdate
+from freeocc_ros.core.updates import GaussianUpdate, VoxelUpdate
 from freeocc_ros.nodes import conversions, links, warmup
 from freeocc_ros.nodes.links import Receiver, Sender
-from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput
+from freeocc_ros.nodes.merging import merged
+from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.nodes.space import read_box
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.vectors import header, xyz_of
@@ -20,6 +21,8 @@ from freeocc_ros.occupancy.ground import GroundMapper
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.srv import QuerySpace
 from freeocc_ros.storage import octomap
+
+_HAND_ON_EVERY_S = 1.0  # the query node may be across Wi-Fi
 
 
 class OccupancyNode(StageNode):
@@ -37,7 +40,9 @@ class OccupancyNode(StageNode):
             from octomap_msgs.msg import Octomap
 
             self._outputs.append(LatchedOutput(self, Octomap, "octomap", lambda: self._octomap(Octomap), SLOW_OUTPUT))
-        self._voxels = Sender(self, links.VOXELS, self._stage.snapshot)
+        self._unsent: list[VoxelUpdate] = []
+        self._voxels = Sender(self, links.VOXELS, self._snapshot)
+        self._hand_on = Throttle(self, lambda: _HAND_ON_EVERY_S, self._send_changes)
         self._gaussians = Receiver(self, links.GAUSSIANS, self._project)
         self.create_service(QuerySpace, "query_space", self._query_space)
 
@@ -51,9 +56,19 @@ class OccupancyNode(StageNode):
         if changes.complete:
             self._voxels.restart(self._gaussians.epoch)
         else:
-            self._voxels.send(changes)
+            self._unsent.append(changes)
+            self._hand_on.request()
         for output in self._outputs:
             output.changed()
+
+    def _snapshot(self) -> VoxelUpdate:
+        self._unsent = []
+        return self._stage.snapshot()
+
+    def _send_changes(self) -> None:
+        if self._unsent:
+            self._voxels.send(merged(self._unsent))
+            self._unsent = []
 
     def _header(self) -> Header:
         return header(self.config.input.map_frame, self._grid.stamp)

@@ -1,5 +1,7 @@
 """What the five nodes share: parameters, logging, timers, diagnostics and a clean end."""
 
+import ctypes
+import gc
 import logging
 import signal
 import threading
@@ -37,6 +39,7 @@ class StageNode(Node):  # type: ignore[misc]
         pager.budget = self.config.map.memory_budget * 2**20
         self.health = Health()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._maps_seen = 0
         self._on_tick: list[Callable[[], None]] = []
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.add_on_set_parameters_callback(self._set_parameters)
@@ -87,11 +90,19 @@ class StageNode(Node):  # type: ignore[misc]
     def _tick(self) -> None:
         for callback in self._on_tick:
             callback()
+        self._return_memory()
         self.examine()
         self.health.values["on disk MB"] = round(pager.paged_bytes / 1e6)
         report = DiagnosticArray(status=[self.health.status(self.get_fully_qualified_name())])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)
+
+    def _return_memory(self) -> None:
+        """Once a map has been replaced. glibc would keep the old one's pages for itself."""
+        if self._maps_seen != self.health.counts["new maps"]:
+            self._maps_seen = self.health.counts["new maps"]
+            gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:

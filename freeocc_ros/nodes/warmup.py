@@ -80,12 +80,12 @@ def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
 
 @_quietly()
 def occupancy(config: Config) -> VoxelUpdate:
+    from freeocc_ros.nodes.merging import merged
     from freeocc_ros.occupancy.ground import GroundMapper
     from freeocc_ros.occupancy.stage import OccupancyStage
 
     stage = OccupancyStage(Config(device=config.device))
-    for update in gaussians()[0]:
-        stage.apply(update)
+    merged([stage.apply(update) for update in gaussians()[0]][1:3])
     GroundMapper(stage.grid, config.robot).current()
     stage.grid.read(np.zeros((1, 3)))
     stage.grid.free()

@@ -12,7 +12,7 @@ from test.nodes.two_machines import ROOT
 def test_the_robot_maps_through_an_outage_and_the_workstation_catches_up(tmp_path):
     if subprocess.run("unshare --net ip tuntap add probe mode tap", shell=True, capture_output=True).returncode:
         pytest.skip("needs root, iproute2 and TAP devices")
-    command = ["unshare", "--net", sys.executable, "-m", "test.nodes.two_machines", tmp_path]
+    command = ["unshare", "--net", sys.executable, ROOT / "test/nodes/two_machines.py", tmp_path]
     facts = json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
     print(facts)
     assert facts["fused during the outage"] > 30

@@ -1,6 +1,6 @@
 """A robot and a workstation in network namespaces of their own, joined by a cable that loses packets.
 
-Run as `unshare --net python -m test.nodes.two_machines FOLDER`. It is the robot, and starts the workstation itself.
+Run as `unshare --net python test/nodes/two_machines.py FOLDER`. It is the robot, and starts the workstation itself.
 """
 
 import fcntl
@@ -64,15 +64,16 @@ def workstation(wire):
 
 
 def robot(folder):
+    from harness import Suite
+
     from freeocc_ros.nodes.client import Client
     from freeocc_ros.nodes.running import ros_context
     from freeocc_ros.nodes.vectors import xyz_of
-    from test.nodes.harness import Suite
 
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == [], "not isolated"
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
-    cable = Cable(ours.fileno(), "10.99.0.1", LOSS)
-    command = ["unshare", "--net", sys.executable, "-m", __spec__.name, "--workstation", str(theirs.fileno())]
+    cable = Cable(ours.detach(), "10.99.0.1", LOSS)
+    command = ["unshare", "--net", sys.executable, __file__, "--workstation", str(theirs.fileno())]
     options = ["--nodes=slam,gaussian,occupancy", f"--param=live.map_dir:={folder}", "--param=live.backlog:=200"]
     log = (folder / "log").open("a")
     remote = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=log, stderr=log)
