@@ -12,7 +12,7 @@ from freeocc_ros.gaussians.depth_view import DepthView, block_centre, project_sl
 
 SWEEP_MARGIN = 0.5
 """In voxels: how far a ray must go past a voxel's centre to sweep it, on top of the margin for noise."""
-SWEEP_SIGMAS = 0.7
+SWEEP_SIGMAS = 0.3
 """Few, because the test already takes the nearest of 16 noisy pixels."""
 
 

@@ -23,7 +23,8 @@ DISSENT = 1.2
 NOISY_GROWTH = 0.0015
 """Looking at a Gaussian without hitting it is DISSENT votes against it from a rough sensor, half of that from one
 with this much noise, and none from an exact one, whose every hit is true."""
-DOUBTFUL_OPACITY = 0.35
+DOUBTFUL_OPACITY = 0.31
+"""Just enough to keep a voxel from being free."""
 
 
 @inlined

@@ -26,13 +26,13 @@ DISCOUNT = 0.95
 REST_S = 0.5
 """A well-known voxel is fused at most this often, since the views in between say the same."""
 
-THINNEST = 0.01
-LONGEST_STRETCH = 0.03
+THINNEST = 0.005
+LONGEST_STRETCH = 0.015
 """In voxels: the spread that a Gaussian is given across its ray, and the most that noise may add along it."""
 
 NOISE_REACH = 2.5
 """In standard deviations: how far along its ray a reading may lie from the surface that caused it."""
-RIVALRY = 2.0
+RIVALRY = 3.0
 """Votes against a new Gaussian, for each vote that the surface just behind it has."""
 
 _INSIDE = 1e-3  # keeps a rounded centre off its voxel's faces
@@ -92,16 +92,10 @@ def _fuse(
                 remove(gaussians, tallies, block, place, twin)
         else:
             observed["support"] = vote
-            reach = NOISE_REACH * np.sqrt(variance)
             if last == 0 and is_set(swept_index, swept, x, y, z):
                 # Earlier views saw through this voxel. If they found a surface just behind, they voted against it.
-                rival = _rival_support(gaussians, index, blocks, observed, view, vote, reach)
+                rival = _rival_support(gaussians, index, blocks, observed, view, variance)
                 observed["support"] -= against * min(RIVALRY * rival, VOTES_KEPT * vote)
-            elif (
-                last == 0
-                and against * _rival_support(gaussians, index, blocks, observed, view, vote, -reach) > VOTES_KEPT * vote
-            ):
-                continue  # Noise that lands behind a better known surface. No ray would ever clear it.
             gaussians[append(gaussians, tallies, block, place, last)] = observed
         mark(blocks, changed, rows[i], place)
 
@@ -194,12 +188,11 @@ def _match(gaussians: Array, row: int, other: Any, slack: Any, gate: float) -> t
 
 
 @inlined
-def _rival_support(
-    gaussians: Array, index: Array, blocks: Array, observed: Any, view: Any, vote: float, reach: float
-) -> float:
-    """The most support that earlier views gave any surface on a reading's ray, up to `reach` deeper than it."""
+def _rival_support(gaussians: Array, index: Array, blocks: Array, observed: Any, view: Any, variance: float) -> float:
+    """The most support that earlier views gave any surface behind a reading, within the reach of its noise."""
     mean, position, per_metre = observed["mean"], view["position"], 1.0 / view["voxel"]
-    steps, strongest = int(2.0 * abs(reach) * per_metre) + 1, 0.0
+    vote, reach = 1.0 / variance, NOISE_REACH * np.sqrt(variance)
+    steps, strongest = int(2.0 * reach * per_metre) + 1, 0.0
     for step in range(1, steps + 1):
         along = reach * step / (steps * observed["closest"])
         x = int(np.floor((mean[0] + (mean[0] - position[0]) * along) * per_metre))
