@@ -9,12 +9,9 @@ from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.slam.droid.session import COARSENESS
 from freeocc_ros.slam.droid.track import Key, Track
 from freeocc_ros.slam.graph import Graph
-from freeocc_ros.slam.mono.gauge import Gauge
+from freeocc_ros.slam.mono.gauge import Gauge, metres_per_unit
 
 logger = logging.getLogger(__name__)
-
-_SHORTEST_STEP_M = 0.02
-_SHORTEST_DRIVE_M = 0.5
 
 
 class Units:
@@ -43,10 +40,8 @@ class Units:
         places = {node: key.odometry_pose[:3, 3] for node, key in keys.items() if key.odometry_pose is not None}
         driven = np.linalg.norm(np.diff(np.reshape(list(places.values()), (-1, 3)), axis=0), axis=1)
         tracked = np.linalg.norm(np.diff(graph.poses[list(places), :3, 3], axis=0), axis=1)
-        telling = (driven > _SHORTEST_STEP_M) & (tracked > 0)
-        # Medians, since wheels slip and odometry may start afresh.
-        if telling.any() and telling.sum() * np.median(driven[telling]) >= _SHORTEST_DRIVE_M:
+        if factor := metres_per_unit(driven, tracked):
             origin = graph.poses[0, :3, 3].copy()
-            graph.rescale(float(np.median(driven[telling] / tracked[telling])))
+            graph.rescale(factor)
             graph.move(np.arange(len(graph)), pose_from(origin - graph.poses[0, :3, 3], (0, 0, 0, 1)))
             logger.info("The map is now in metres, by odometry.")

@@ -24,19 +24,7 @@ def confirm(own: DepthMap, others: list[DepthMap], offsets: list[Pose]) -> Depth
     sums, squares, votes, counts = weights * rho, np.zeros_like(rho), np.zeros_like(rho), np.zeros_like(rho)
     for other, offset in zip(others, offsets, strict=True):
         lenses = own.camera.intrinsics, other.camera.intrinsics
-        _vote(
-            rho,
-            other.inverse_depth,
-            other.sigma,
-            *lenses,
-            inverse(offset),
-            _AGREEMENT,
-            weights,
-            sums,
-            squares,
-            votes,
-            counts,
-        )
+        _vote(rho, other.inverse_depth, other.sigma, *lenses, inverse(offset), weights, sums, squares, votes, counts)
     mean = np.where(votes >= _VOTES, sums / weights, np.float32(0))
     # Neighbouring maps share their images, so their errors don't average out.
     variance = (counts + 1) / weights + squares / np.maximum(counts, 1) / 2
@@ -65,7 +53,6 @@ def _vote(
     lens: Intrinsics,
     other_lens: Intrinsics,
     m: Pose,
-    agreement: float,
     weights: Array,
     sums: Array,
     squares: Array,
@@ -84,12 +71,12 @@ def _vote(
                 continue
             seen = other[int(row), int(column)]
             share = seen * z / rho - 1.0
-            if abs(share) < agreement:
+            if abs(share) < _AGREEMENT:
                 weight = (z * sigmas[int(row), int(column)]) ** -2
                 weights[v, u] += weight
                 sums[v, u] += weight * seen * z
                 squares[v, u] += (share * rho) ** 2
                 votes[v, u] += 1.0
                 counts[v, u] += 1.0
-            elif seen > 0.0 and share < -2.0 * agreement:
+            elif seen > 0.0 and share < -2.0 * _AGREEMENT:
                 votes[v, u] -= 1.0

@@ -48,4 +48,4 @@ def floor_below(points: Array, up: Array, cone: float) -> Plane | None:
     sliced = np.count_nonzero(np.abs(height - 3 * _THICKNESS) < _THICKNESS) > 0.3 * len(flat)
     if sliced or spreads[1] < (_NARROWEST * distance) ** 2 or normal @ up < math.cos(cone):
         return None
-    return Plane(normal, distance, np.count_nonzero(height < -3 * _THICKNESS) <= _MOST_BELOW * len(flat))
+    return Plane(normal, distance, int((height < -3 * _THICKNESS).sum()) <= _MOST_BELOW * len(flat))

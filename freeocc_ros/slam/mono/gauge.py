@@ -1,4 +1,4 @@
-"""What a lone camera can't see for itself, and odometry would give: which way is up, and how long a metre is."""
+"""What a lone camera can't see for itself: which way is up, and how long a metre is."""
 
 import logging
 import math
@@ -14,9 +14,20 @@ from freeocc_ros.slam.mono.floor import floor_below
 
 logger = logging.getLogger(__name__)
 
+_SHORTEST_STEP_M = 0.02
+_SHORTEST_DRIVE_M = 0.5
 _WITNESSES = 3  # key views in a row that must agree on the floor
 _SAME_TILT, _SAME_HEIGHT = math.radians(3.0), 0.06
 _CONE_LEVEL, _CONE_GRAVITY, _CONE_UNKNOWN = math.radians(8.0), math.radians(20.0), math.radians(50.0)
+
+
+def metres_per_unit(driven: Array, tracked: Array) -> float | None:
+    """From the lengths of the same steps by odometry and by tracking, once they add up to enough."""
+    telling = (driven > _SHORTEST_STEP_M) & (tracked > 0)
+    # Medians, since wheels slip and odometry may start afresh.
+    if not telling.any() or telling.sum() * np.median(driven[telling]) < _SHORTEST_DRIVE_M:
+        return None
+    return float(np.median(driven[telling] / tracked[telling]))
 
 
 class Gauge:

@@ -109,7 +109,7 @@ class Landmarks:
 
     def hosted(self, *slots: int) -> Array:
         rows = (np.array(slots, int)[:, None] * _PER_SLOT + np.arange(_PER_SLOT)).ravel()
-        return rows[self.points["weight"][rows] > 0]
+        return np.asarray(rows[self.points["weight"][rows] > 0])
 
     def seen_from(self, *slots: int) -> Array:
         sighted = self.sightings["point"][np.isin(self.sightings["camera"], slots)]

@@ -1,5 +1,6 @@
 """Making a frame a key view: its corners, the adjustment around it, and the map's scale."""
 
+import logging
 import math
 from collections import deque
 
@@ -8,13 +9,16 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.graph import MAIN, Edge, Graph
+from freeocc_ros.slam.levelling import righting
 from freeocc_ros.slam.mono.fitting import refine
-from freeocc_ros.slam.mono.gauge import Gauge
+from freeocc_ros.slam.mono.gauge import Gauge, metres_per_unit
 from freeocc_ros.slam.mono.landmarks import EMPTY, SLOTS, Landmarks, Matches
 from freeocc_ros.slam.mono.recall import remember
 from freeocc_ros.slam.mono.views import View
 from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import information, inverse
+
+logger = logging.getLogger(__name__)
 
 _WINDOW = 8  # key views that are adjusted together
 _NEAR = 3
@@ -44,7 +48,9 @@ class Survey:
         slot = marks.add(node, view.grey, matches)
         self._tie(node, odometry)
         window = marks.nearest(graph.poses[node], node)[0][:_WINDOW]
-        refine(marks, graph, window, self._odometry)
+        refine(marks, graph, window, self._odometry if graph.scaled else [])
+        if odometry is not None and not graph.scaled and graph.fragments[node] == MAIN:
+            self._take_up(node, odometry)
         if self._gauge:
             self._consult(self._gauge, node, window[:_NEAR])
         self._remember(window[:_NEAR])
@@ -55,7 +61,8 @@ class Survey:
         self._previous = None
 
     def finish(self, node: int) -> None:
-        refine(self._marks, self._graph, self._marks.nearest(self._graph.poses[node], node)[0], self._odometry, steps=8)
+        graph, marks = self._graph, self._marks
+        refine(marks, graph, marks.nearest(graph.poses[node], node)[0], self._odometry if graph.scaled else [], steps=8)
 
     def _tie(self, node: int, odometry: Pose | None) -> None:
         if self._previous and odometry is not None:
@@ -65,6 +72,24 @@ class Survey:
             doubt = 0.002 + 0.03 * metres, 0.003 + 0.05 * radians + 0.02 * metres
             self._odometry.append(Edge(earlier, node, motion, information(doubt)))
         self._previous = None if odometry is None else (node, odometry)
+
+    def _take_up(self, node: int, odometry: Pose) -> None:
+        """Odometry that began after the camera levels and scales the map so far."""
+        graph = self._graph
+        edges = [edge for edge in self._odometry if graph.fragments[edge.first] == MAIN]
+        steps = [(edge.offset[:3, 3], graph.offset(edge.first, edge.second)[:3, 3]) for edge in edges]
+        if factor := metres_per_unit(*np.linalg.norm(np.reshape(steps, (-1, 2, 3)), axis=2).T):
+            graph.move(graph.fragments == MAIN, righting(graph.poses[node][:3, :3] @ odometry[2, :3], np.zeros(3)))
+            graph.rescale(factor)
+            self._follow_scale(factor)
+            self._gauge = None
+            logger.info("The map is now in metres, by odometry.")
+
+    def _follow_scale(self, factor: float) -> None:
+        filled = np.flatnonzero(self._marks.nodes != EMPTY)
+        self._marks.stretch(filled, factor)
+        self._places.by_node.clear()
+        self._remember(filled)
 
     def _consult(self, gauge: Gauge, node: int, near: Array) -> None:
         graph, marks = self._graph, self._marks
@@ -77,10 +102,7 @@ class Survey:
             if height := gauge.height(graph.poses[node], points):
                 self._hold_scale(node, height)
         elif (factor := gauge.observe(graph.poses[node], points)) != 1.0:
-            filled = np.flatnonzero(marks.nodes != EMPTY)
-            marks.stretch(filled, factor)
-            self._places.by_node.clear()
-            self._remember(filled)
+            self._follow_scale(factor)
             self._height, self._suspect = gauge.camera_height, node
 
     def _hold_scale(self, node: int, height: float) -> None:

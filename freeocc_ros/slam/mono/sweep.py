@@ -1,6 +1,7 @@
 """Multi-view plane sweep with semi-global matching: an inverse depth for each pixel, and how sure it is."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,12 +20,12 @@ NEAREST = 3.0
 _WORST = 60  # the cost of one pixel in one view, so that an occlusion can be outvoted
 _UNSEEN = 40  # the cost where no view has the point in its image
 _STEP, _JUMP = 8, 100  # the costs of a neighbour on the next plane, and on any other
-_UNIQUENESS = 0.93
-_POOREST = 50
+_UNIQUENESS = 0.93  # the best plane's cost, as a share of the next distinct one's
+_POOREST = 50  # the highest cost of a match
 _WINDOW = 5
 _LINE_PX = 0.15  # the error of an epipolar line
 _NOISE_GRADIENT = 0.7  # grey levels a pixel
-_GREY_NOISE = 6.0
+_GREY_NOISE = 6.0  # grey levels, between two views of one point
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ def sweep(view: View, others: list[View], offsets: list[Pose], typical: float) -
     planes = NEAREST * typical * np.linspace(0.0, 1.0, PLANES) ** 2
     costs = _costs(camera, image, others, offsets, planes, typical)
     totals = np.zeros(costs.shape, np.int16)
-    _aggregate(costs, image[..., 1].copy(), totals, _STEP, _JUMP)
+    _aggregate(costs, image[..., 1].copy(), totals)
     plane = np.zeros(image.shape[:2], np.float32)
-    _choose(costs, totals, plane, _UNIQUENESS, _POOREST)
+    _choose(costs, totals, plane)
     inverse_depth = np.float32(NEAREST * typical) * np.square(
         cv2.medianBlur(plane, 3) * (plane > 0) / np.float32(PLANES - 1)
     )
@@ -90,9 +91,9 @@ def _sigma(camera: Camera, grey: Array, offsets: list[Pose]) -> Array:
 
 @compiled
 def _compare(image: Array, warped: Array, cost: Array) -> None:
-    """The mean cost over the views that show a pixel, leaning towards the best of them."""
+    """The mean cost over the views that show a pixel."""
     i32 = np.int32
-    total, count, best = np.zeros(len(cost), i32), np.zeros(len(cost), i32), np.full(len(cost), _WORST, i32)
+    total, count = np.zeros(len(cost), i32), np.zeros(len(cost), i32)
     for source in range(len(warped)):
         other = warped[source]
         for i in range(len(cost)):
@@ -104,14 +105,13 @@ def _compare(image: Array, warped: Array, cost: Array) -> None:
             one = i32(min(i32(detail + (grey >> 1) + hue), i32(_WORST)))
             total[i] += one if seen else i32(0)
             count[i] += i32(seen)
-            best[i] = min(best[i], one if seen else i32(_WORST))
     for i in range(len(cost)):
         # Half a view's worth of doubt makes a match in one view weaker than a match in all.
         cost[i] = i32((np.float32(total[i]) + np.float32(0.5 * _UNSEEN)) / (np.float32(count[i]) + np.float32(0.5)))
 
 
 @compiled
-def _aggregate(costs: Array, grey: Array, totals: Array, step: int, jump: int) -> None:
+def _aggregate(costs: Array, grey: Array, totals: Array) -> None:
     """Add the cheapest way to reach each pixel and plane from the left, the right, above and below."""
     height, width, planes = costs.shape
     along, above = np.empty((2, planes + 2), np.int16), np.empty((2, width, planes + 2), np.int16)
@@ -123,42 +123,29 @@ def _aggregate(costs: Array, grey: Array, totals: Array, step: int, jump: int) -
             along[:, 1:-1] = 0
             for column in range(width):
                 u = column if direction > 0 else width - 1 - column
-                here = np.int32(grey[v, u])
-                edge = abs(here - np.int32(grey[v, min(max(u - direction, 0), width - 1)]))
-                _extend(
-                    along[column & 1],
-                    along[1 - (column & 1)],
-                    costs[v, u],
-                    totals[v, u],
-                    step,
-                    max(2 * step, jump * 16 // (16 + edge)),
-                )
-                edge = abs(here - np.int32(grey[min(max(v - direction, 0), height - 1), u]))
-                _extend(
-                    above[row & 1, u],
-                    above[1 - (row & 1), u],
-                    costs[v, u],
-                    totals[v, u],
-                    step,
-                    max(2 * step, jump * 16 // (16 + edge)),
-                )
+                beside = grey[v, min(max(u - direction, 0), width - 1)]
+                over = grey[min(max(v - direction, 0), height - 1), u]
+                cost, total, here = costs[v, u], totals[v, u], np.int32(grey[v, u])
+                _extend(along[column & 1], along[1 - (column & 1)], cost, total, abs(here - np.int32(beside)))
+                _extend(above[row & 1, u], above[1 - (row & 1), u], cost, total, abs(here - np.int32(over)))
 
 
 @compiled_in_place
-def _extend(before: Array, path: Array, costs: Array, totals: Array, step: int, jump: int) -> None:
-    i16 = np.int16
+def _extend(before: Array, path: Array, costs: Array, totals: Array, edge: Any) -> None:
+    """One pixel further along a path. Depth jumps more readily across an edge in the image."""
+    i16, jump = np.int16, max(2 * _STEP, _JUMP * 16 // (16 + edge))
     least = i16(10_000)
     for d in range(len(costs)):
         least = min(least, before[d + 1])
     for d in range(len(costs)):
-        cheapest = min(min(before[d + 1], i16(least + i16(jump))), i16(min(before[d], before[d + 2]) + i16(step)))
+        cheapest = min(min(before[d + 1], i16(least + i16(jump))), i16(min(before[d], before[d + 2]) + i16(_STEP)))
         path[d + 1] = i16(costs[d]) + cheapest - least
     for d in range(len(costs)):
         totals[d] += path[d + 1]
 
 
 @compiled_in_place
-def _choose(costs: Array, totals: Array, plane: Array, uniqueness: float, poorest: int) -> None:
+def _choose(costs: Array, totals: Array, plane: Array) -> None:
     """The best plane, to a fraction. It stays 0 where the match is poor, ambiguous or at the sweep's end."""
     planes = totals.shape[2]
     for v in range(len(totals)):
@@ -169,6 +156,6 @@ def _choose(costs: Array, totals: Array, plane: Array, uniqueness: float, poores
             best, rival = np.int32(least & 255), np.int16(30_000)
             for d in range(planes):
                 rival = min(rival, total[d] if abs(np.int32(d - best)) > 2 else np.int16(30_000))
-            if 0 < best < planes - 1 and total[best] < uniqueness * rival and costs[v, u, best] < poorest:
+            if 0 < best < planes - 1 and total[best] < _UNIQUENESS * rival and costs[v, u, best] < _POOREST:
                 low, middle, high = total[best - 1], total[best], total[best + 1]
                 plane[v, u] = best + 0.5 * (low - high) / max(max(low, high) - middle, 1)

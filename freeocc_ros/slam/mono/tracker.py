@@ -1,7 +1,7 @@
 """The monocular back end: each frame is fitted to corners of nearby key views, and becomes one when none is near."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class MonoTracker:
         graph, last, fix = self._graph, self._last, None
         nodes, growth = len(graph), graph.growth
         if last:
-            prediction = self._unless_leapt(prediction, frame.stamp - last.stamp)
+            prediction = self._usable(prediction, frame.stamp - last.stamp)
             fix = self._follow(frame, view, last, prediction)
             if fix is None and prediction.measured:
                 fix = self._reckon(frame, view, last, prediction)
@@ -78,12 +78,12 @@ class MonoTracker:
         if self._last:
             self._survey.finish(self._last.placement.node)
 
-    def _unless_leapt(self, prediction: Prediction, elapsed: float) -> Prediction:
-        """Odometry may start afresh, and a recording too."""
-        if not prediction.measured or separation(np.eye(4), prediction.motion)[0] < 0.5 + _TOP_SPEED * elapsed:
-            return prediction
-        self._survey.distrust_odometry()
-        return replace(prediction, motion=np.eye(4), information=NO_PRIOR, measured=False)
+    def _usable(self, prediction: Prediction, elapsed: float) -> Prediction:
+        """Odometry may start afresh, and a recording too. Nor do its metres mean anything in an unscaled map."""
+        if prediction.measured and separation(np.eye(4), prediction.motion)[0] >= 0.5 + _TOP_SPEED * elapsed:
+            self._survey.distrust_odometry()
+            return Prediction(np.eye(4), NO_PRIOR)
+        return Prediction(prediction.motion, NO_PRIOR) if prediction.measured and not self._graph.scaled else prediction
 
     def _follow(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
         marks, before = self._marks, self._graph.pose_of(last.placement)
@@ -147,7 +147,7 @@ class MonoTracker:
 
     def _begin(self, frame: Frame, view: View) -> _Fix | None:
         pose = frame.odometry_pose
-        if pose is None:
+        if pose is None or not self._graph.scaled:
             if not view.textured:
                 return None
             pose = first_pose(measure_up(frame, np.zeros((0, 6)), None, math.inf).direction)

@@ -60,11 +60,18 @@ def test_metres_come_from_the_camera_height_or_from_odometry(walk, odometry):
     assert fit.error < 0.01
 
 
-def test_the_floor_restores_the_scale_after_a_turn_on_the_spot(room, walk, shoot):
+def test_odometry_that_starts_late_gives_metres_too(walk):
+    stage, _ = track(alone(walk[:4]) + alone(walk[4:], odometry=True))
+    assert fit_of(stage, walk).scale == pytest.approx(1.0, abs=0.04)
+    assert stage.trajectory().poses[-1, 2, :3] == pytest.approx(walk[-1].map_pose[2, :3], abs=0.02)
+
+
+@pytest.mark.parametrize("settings", [{}, HEIGHT])
+def test_the_floor_restores_the_scale_after_a_turn_on_the_spot(room, walk, shoot, settings):
     turn = [aimed((-0.6, 0.75, 1.0), -0.1 - 0.1 * step, 0.4) for step in range(15)]
     away = [aimed((-0.6 + 0.05 * step, 0.75, 1.0), -1.5, 0.4) for step in range(30)]
-    poses = track(alone(restamped(walk + shoot(room, turn + away))), HEIGHT)[0].trajectory().poses
-    assert separation(poses[-11], poses[-1])[0] == pytest.approx(0.5, abs=0.03)
+    poses = track(alone(restamped(walk + shoot(room, turn + away))), settings)[0].trajectory().poses
+    assert separation(poses[-11], poses[-1])[0] == pytest.approx(separation(poses[10], poses[20])[0], rel=0.05)
 
 
 def test_a_lost_camera_finds_itself_again(walk):
