@@ -81,7 +81,7 @@ def test_a_still_camera_soon_adds_nothing_until_all_is_forgotten(robot):
 
 
 def test_features_land_on_the_surface_that_they_show(robot):
-    robot.stare()
+    robot.stare(look_at((1.05, 0.5, 0.9), (1.45, 0.5, 0.77)))  # near enough for a cup to fill a token
     red, yellow = robot.features_of("red cup").mean(axis=0), robot.features_of("yellow cup").mean(axis=0)
     assert red[0] > red[1] + 0.2
     assert yellow[1] > red[1] + 0.2
