@@ -14,10 +14,16 @@ from freeocc_ros.core.errors import UserError
 
 
 def download(config: options.ConfigOption = None, parameters: options.ParameterOption = None) -> None:
-    """Fetch the model now, for a robot that is offline later."""
+    """Fetch the models now, for a robot that is offline later."""
     from freeocc_ros.semantics import model_files
 
-    print(model_files.download(options.gather_config(config, parameters).semantics.model))
+    semantics = options.gather_config(config, parameters).semantics
+    print(model_files.download(semantics.model))
+    if semantics.namer:
+        from freeocc_ros.semantics.namer import Namer
+
+        Namer(semantics.namer, "cpu")  # transformers fetches just the files that it loads
+        print(semantics.namer)
 
 
 def doctor(

@@ -26,7 +26,7 @@ class Refiner:
         self._round: Future[Appearance] | None = None
         if self._seconds:
             # Loaded now: on the low-priority thread, an import would hold the interpreter's lock against the map.
-            from freeocc_ros.refinement.devices import torch_device
+            from freeocc_ros.core.devices import torch_device
             from freeocc_ros.refinement.fitting import fit
 
             self._fit, self._device = fit, torch_device(config.device)

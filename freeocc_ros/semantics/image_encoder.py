@@ -11,6 +11,7 @@ from timm.layers.pos_embed import resample_abs_pos_embed
 from torch.nn import functional
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.devices import torch_device
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.semantics import model_files
 
@@ -21,9 +22,7 @@ class ImageEncoder:
     """The image tower of an open_clip model. The text tower is never loaded."""
 
     def __init__(self, model: str, device: str) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise UserError("torch finds no CUDA device. Install a CUDA build of torch, or set device to cpu.")
-        self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        self.device = torch_device(device)
         self._dtype = torch.float16 if self.device == "cuda" else torch.float32
         folder = model_files.download(model)
         config, preparation = model_files.read_config(folder)

@@ -1,0 +1,23 @@
+"""Maps that releases have saved. Never regenerate these files: every later release must open them, whole."""
+
+from pathlib import Path
+
+import pytest
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.refinement.looks import map_looks
+from freeocc_ros.storage.saved_map import SavedMap
+from freeocc_ros.storage.tracking import resume_slam
+
+
+def test_format_1_opens_whole():
+    """The first frames of the demo bag, tagged and refined, with a moved submap and a detached fragment."""
+    saved = SavedMap.open(Path(__file__).with_name("format-1.map"))
+    state = saved.state
+    assert [len(fragment.gaussians) for fragment in state.fragments] == [706, 662]
+    assert (len(saved.grid.occupied()), len(saved.grid.free_cells())) == (629, 2326)
+    assert (state.patches.encoder, len(state.patches.ids)) == ("timm/ViT-B-16-SigLIP2", 112)
+    assert len(state.tracking.trajectory.stamps) == 5
+    assert (len(state.appearance.looks), len(map_looks(state))) == (671, 671)
+    assert resume_slam(Config(), state.next_keyframe_id, state.tracking).memory().snapshots[0].level().depth.any()
+    assert saved.query.ask("red cup").matches[0].position == pytest.approx((2.0, -0.11, 0.77), abs=0.05)
