@@ -45,8 +45,8 @@ def checked_namespace(namespace: str) -> str:
 def run_node(name: str, arguments: list[str]) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save yet
     # Idle BLAS and OpenMP threads spin, on cores that the other nodes need.
-    if name != "query_node":
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    threads = max(1, len(os.sched_getaffinity(0)) // 2) if name == "query_node" else 1
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     node_class = getattr(importlib.import_module(f"freeocc_ros.nodes.{name}"), name.title().replace("_", ""))
     try:
