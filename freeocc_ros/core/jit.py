@@ -13,7 +13,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
 }
-_IN_PLACE = _OPTIONS | {"_nrt": False}
+_IN_PLACE: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
 
 def compiled(function: Function) -> Function:

@@ -38,4 +38,4 @@ def perceptual(colours: Array) -> Array:
     if not len(colours):
         return np.zeros((0, 3), np.float32)
     lab = cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)[0]
-    return np.asarray(lab * np.float32([0.5, 1.0, 1.0]))
+    return np.asarray(lab * np.array([0.5, 1.0, 1.0], np.float32))

@@ -16,7 +16,7 @@ _STEEPNESS = 1.2
 
 
 class Background:
-    """How the vocabulary fits some segments: the yardstick for any other text."""
+    """How the vocabulary fits some segments: the measure for any other text."""
 
     def __init__(self, features: Array, vocabulary: Vocabulary) -> None:
         cosines = features @ vocabulary.embeddings.T

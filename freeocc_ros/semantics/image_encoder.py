@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.devices import torch_device
-from freeocc_ros.core.errors import UserError
 from freeocc_ros.semantics import model_files
 
 _NEIGHBOURHOOD_TOKENS = 5.0  # NACLIP's standard deviation
