@@ -36,7 +36,7 @@ class Survey:
         self._previous: tuple[int, Pose] | None = None  # the last key view's node and odometry
         self._height = 0.0  # of the camera above the floor, in the map's unit
         self._suspect = len(graph)  # the node from which on the scale may be off
-        self._last_weak = -1  # the last weakly tied node
+        self._last_weak = self._last_measured = -1  # the last nodes that were weakly tied, and that saw the floor
 
     def add(self, node: int, view: View, matches: Matches, odometry: Pose | None) -> Matches:
         """Returns all the points that the new key view has."""
@@ -103,23 +103,25 @@ class Survey:
                 self._hold_scale(node, height)
         elif (factor := gauge.observe(graph.poses[node], points)) != 1.0:
             self._follow_scale(factor)
-            self._height, self._suspect = gauge.camera_height, node
+            self._height, self._last_measured = gauge.camera_height, node
 
     def _hold_scale(self, node: int, height: float) -> None:
         """A lone camera's scale drifts, and a turn on the spot loses it. The floor gives it back."""
         graph, marks, drift = self._graph, self._marks, (self._height or height) / height
-        weakly_tied = self._last_weak > self._suspect
-        if not (graph.scaled or (self._height and weakly_tied)):
+        unmeasured = self._last_weak > self._last_measured
+        if not (graph.scaled or (self._height and (unmeasured or node - self._last_weak < _WINDOW))):
             self._height = height  # a carried camera may rise and sink
-        elif abs(math.log(drift)) > _PLAUSIBLE and not weakly_tied:
+        elif abs(math.log(drift)) > _PLAUSIBLE and not unmeasured:
             return  # a bed may pass for the floor
         elif abs(math.log(drift)) > _NEGLIGIBLE:
-            recent = np.flatnonzero((marks.nodes >= self._suspect) & (graph.fragments[marks.nodes] == MAIN))
+            # Any fewer than all the views that share points, and the next adjustment would undo it.
+            first = self._suspect if unmeasured else max(self._suspect, node - 2 * _WINDOW)
+            recent = np.flatnonzero((marks.nodes >= first) & (graph.fragments[marks.nodes] == MAIN))
             nodes = marks.nodes[recent]
             pivot = graph.poses[nodes.min(), :3, 3].copy()
             graph.poses[nodes, :3, 3] = pivot + drift * (graph.poses[nodes, :3, 3] - pivot)
             marks.stretch(recent, drift)
-        self._suspect = node
+        self._last_measured = node
 
     def _remember(self, slots: Array) -> None:
         for slot in slots[self._marks.nodes[slots] >= self._graph.fixed].tolist():
