@@ -53,7 +53,8 @@ class LatchedOutput:
         self._publisher = node.create_publisher(kind, topic, LATCHED)
         self._throttle = Throttle(node, lambda: slowness * node.config.live.publish_interval, self._publish)
         self._exists = self._latched = False
-        self._listeners = 0
+        self._count = 0
+        self._listeners: set[bytes] = set()
         node.on_tick(self._greet)
 
     def changed(self) -> None:
@@ -65,9 +66,15 @@ class LatchedOutput:
 
     def _greet(self) -> None:
         # A volatile subscriber is not given the latched message, so each newcomer gets its own.
-        listeners, before = self._publisher.get_subscription_count(), self._listeners
-        self._listeners = listeners
-        if self._exists and listeners and (listeners > before or not self._latched):
+        count, listeners = self._publisher.get_subscription_count(), set()
+        if count:  # by id too, since one may leave as another comes
+            listeners = {
+                bytes(one.endpoint_gid)
+                for one in self._node.get_subscriptions_info_by_topic(self._publisher.topic_name)
+            }
+        newcomer = count > self._count or not listeners <= self._listeners
+        self._count, self._listeners = count, listeners
+        if self._exists and count and (newcomer or not self._latched):
             self._throttle.request()
 
     def _publish(self) -> None:

@@ -29,7 +29,7 @@ class QueryNode(StageNode):
         super().__init__(name)
         warmup.query()
         self._stage = QueryStage(self.config)
-        self._model = ModelLoader(self, self._load_model) if self.config.semantics.enabled else None
+        self._model = ModelLoader(self, self._stage.load) if self.config.semantics.enabled else None
         self._answer = _NO_ANSWER
         self._answer_outputs = [
             LatchedOutput(self, PointCloud2, "highlight", lambda: markers.highlight(self._header(), self._answer)),
@@ -49,9 +49,6 @@ class QueryNode(StageNode):
 
     def reconfigure(self) -> None:
         self._stage.configure(self.config)
-
-    def _load_model(self) -> None:
-        self._stage.load().embed("a first text")  # the weights are read from the disk as they are first used
 
     def _apply_voxels(self, update: VoxelUpdate) -> None:
         self._stage.apply_voxels(update)
