@@ -23,8 +23,9 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-test: lint setup
-	$(BIN)/pytest
+test: $(VENV)/.installed
+	$(MAKE) --jobs=2 --output-sync lint setup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

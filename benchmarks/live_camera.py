@@ -32,7 +32,13 @@ class LiveCamera:
         self._publishers[TF_STATIC].publish(_cdr(messages.static_transforms(0.0, BODY_FROM_OPTICAL)))
 
     def heard(self, without: Collection[str] = ()) -> bool:
-        return all(one.get_subscription_count() for topic, one in self._publishers.items() if topic not in without)
+        """Whether every topic has a subscriber that has matched its reliability, and so will not subscribe again."""
+
+        def matched(topic: str, publisher: Any) -> bool:
+            wishes = {info.qos_profile.reliability for info in self._node.get_subscriptions_info_by_topic(topic)}
+            return bool(publisher.get_subscription_count()) and wishes == {publisher.qos_profile.reliability}
+
+        return all(matched(topic, one) for topic, one in self._publishers.items() if topic not in without)
 
     def show(self, frame: Frame, without: Collection[str] = ()) -> None:
         self.send(serialised(frame), without)

@@ -18,7 +18,7 @@ from scenes.film import film
 from scenes.paths import timed
 from scenes.sensor import d435i
 
-LIMIT_S = 400
+LIMIT_S = 200
 SMALL = d435i(320, 240)
 
 
