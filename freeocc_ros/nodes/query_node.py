@@ -1,5 +1,7 @@
 """The node that answers: where is it, and what is here?"""
 
+import time
+
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
@@ -39,7 +41,7 @@ class QueryNode(StageNode):
             LatchedOutput(self, PointCloud2, "semantic", self._semantic_cloud, SLOW_OUTPUT),
             LatchedOutput(self, MarkerArray, "legend", self._legend, SLOW_OUTPUT),
         ]
-        self._behind = False
+        self._behind, self._changed_at = False, -_REFRESH_S
         self._refresh = Throttle(self, lambda: 0.0 if self._behind else _REFRESH_S, self._catch_up)
         self._voxels = Receiver(self, links.VOXELS, self._apply_voxels)
         self._patches = Receiver(self, links.PATCHES, self._apply_patches)
@@ -52,6 +54,7 @@ class QueryNode(StageNode):
 
     def _apply_voxels(self, update: VoxelUpdate) -> None:
         self._stage.apply_voxels(update)
+        self._changed_at = time.monotonic()
         self._refresh.request()
         if self._voxels.epoch != self._epoch:
             self._epoch = self._voxels.epoch
@@ -89,7 +92,8 @@ class QueryNode(StageNode):
         if not answer.message:
             try:
                 with self.health.timing("answers"):
-                    answer = self._stage.ask(request.text)
+                    # While the map keeps changing, catching up first would only delay the answer.
+                    answer = self._stage.ask(request.text, hurry=time.monotonic() - self._changed_at < _REFRESH_S)
             except UserError as error:
                 answer = Answer(request.text, False, str(error))
         self._show(answer)

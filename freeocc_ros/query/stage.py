@@ -88,7 +88,8 @@ class QueryStage:
         sectors = self._sectors.current(patience=0.0)
         return sum(int(sector.inside.sum()) for sector in sectors) / max(1, sum(sector.occupied for sector in sectors))
 
-    def ask(self, text: str) -> Answer:
+    def ask(self, text: str, hurry: bool = False) -> Answer:
+        """With `hurry`, segments are taken as the last `refresh` left them."""
         if len(text) > phrases.MAX_CHARACTERS:
             limit = phrases.MAX_CHARACTERS
             return Answer(text[:limit], False, f"The text is over {limit} characters long. Name one thing briefly.")
@@ -97,7 +98,7 @@ class QueryStage:
             return Answer(text, False, 'The text names nothing. Say what to look for, such as "red cup".')
         if not self._encoder:
             return Answer(text, False, "Not seen: 0% of the map is tagged so far, or it has geometry only.")
-        findings = self._current(_PATIENCE_S)
+        findings = self._current(0.0 if hurry else _PATIENCE_S)
         instances, absent = self._find(findings, phrase.thing), "Not seen"
         if instances and phrase.relation and phrase.landmark:
             landmarks = self._find(findings, phrase.landmark, _FAINT)
