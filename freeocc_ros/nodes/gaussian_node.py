@@ -69,7 +69,7 @@ class GaussianNode(StageNode):
             self.health.warn("scale", UNSCALED)
 
     def close(self) -> None:
-        saving = self._autosave() if self._unsaved else None
+        saving = self._autosave() if self._unsaved else self._autosaving
         self._disk.shutdown()
         if saving and not saving.exception():
             log.info("Saved the map as %s.", self._folder.autosave)

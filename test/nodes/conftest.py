@@ -6,7 +6,7 @@ import pytest
 from freeocc_ros.nodes.background import stay_on_this_machine, suite_running
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def ros():
     from freeocc_ros.nodes.running import ros_context
 
@@ -16,7 +16,7 @@ def ros():
         yield
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def start(ros, tmp_path_factory):
     """Real nodes. Their backlog is long enough that no frame is shed, however slow the machine."""
     from freeocc_ros.nodes.client import Client
