@@ -73,7 +73,12 @@ def test_after_a_kill_the_camera_goes_on_in_the_same_map(suite, node):
     before = suite.cells()
     suite.kill(node)
     suite.until(lambda: suite.value("slam", "camera") != "none")
-    pose, _, _ = track(suite, [*SWEEP[-7:0:-1], *SWEEP[:-6]])
+    suite.show(suite.frames(ROOM, [*SWEEP[-7:0:-1], *SWEEP[:-6]], map_pose=False))
+    for _ in range(20):  # places are recognised on another thread, which a burst of frames can outrun
+        if suite.value("slam", "state") == "tracking":
+            break
+        suite.show(suite.frames(ROOM, [SWEEP[-7]] * 3, map_pose=False))
+    pose, _, _ = track(suite, [SWEEP[-7]] * 3)
     assert_close(pose, suite.map_from_world @ SWEEP[-7])
     assert overlap(suite.cells(), before) > 0.8
 
