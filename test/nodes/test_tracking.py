@@ -73,6 +73,12 @@ def test_after_a_kill_the_camera_goes_on_in_the_same_map(suite, node):
     before = suite.cells()
     suite.kill(node)
     suite.until(lambda: suite.value("slam", "camera") != "none")
+    suite.settle()
+    taken, frames = suite.frames_in(), suite.frames(ROOM, [SWEEP[-7]] * 300, map_pose=False)
+    while suite.frames_in() == taken:  # frames are lost until DDS has matched the new subscriptions
+        suite.camera.show(next(frames))
+        suite.client.wait(lambda: False, 0.1)
+    suite.settle()
     suite.show(suite.frames(ROOM, [*SWEEP[-7:0:-1], *SWEEP[:-6]], map_pose=False))
     for _ in range(20):  # places are recognised on another thread, which a burst of frames can outrun
         if suite.value("slam", "state") == "tracking":
