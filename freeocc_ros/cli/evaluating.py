@@ -35,15 +35,7 @@ def evaluate(
     from freeocc_ros.evaluation.picture import write_evaluation
     from freeocc_ros.evaluation.truth import VOXEL_M
 
-    flags = {
-        "slam.poses": poses,
-        "slam.every_frame": every_frame or None,
-        "map.voxel": voxel,
-        "map.max_range": max_range,
-        "semantics.enabled": False if no_semantics else None,
-        "input.use_depth": False if no_depth else None,
-        "device": device,
-    }
+    flags = options.mapping_flags(poses, voxel, max_range, no_semantics, no_depth, every_frame, device)
     settings = build_config({"map.voxel": VOXEL_M} | options.gather_settings(config, parameters, flags))
     if output:
         _check_picture(output, folder)

@@ -33,15 +33,7 @@ def map_recording(
 ) -> None:
     """Map a recording."""
     start = time.perf_counter()
-    flags = {
-        "slam.poses": poses,
-        "slam.every_frame": every_frame or None,
-        "map.voxel": voxel,
-        "map.max_range": max_range,
-        "semantics.enabled": False if no_semantics else None,
-        "input.use_depth": False if no_depth else None,
-        "device": device,
-    }
+    flags = options.mapping_flags(poses, voxel, max_range, no_semantics, no_depth, every_frame, device)
     report = _map(source, output, resume, options.gather_settings(config, parameters, flags))
     report["seconds"]["total"] = time.perf_counter() - start
     report["seconds"] = {stage: round(spent, 4) for stage, spent in report["seconds"].items()}
@@ -91,7 +83,7 @@ def _map(source: Path, output: Path, resume: Path | None, settings: dict[str, An
 
 
 def _config_for(settings: dict[str, Any], earlier: "MapState | None") -> "Config":
-    """A resumed map's voxel size and model are the defaults, and may not be changed."""
+    """A resumed map's voxel size is the default, and may not be changed."""
     from freeocc_ros.core.config.loading import build_config
 
     if earlier is None:

@@ -38,6 +38,27 @@ ParameterOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def mapping_flags(
+    poses: Poses | None,
+    voxel: float | None,
+    max_range: float | None,
+    no_semantics: bool,
+    no_depth: bool,
+    every_frame: bool,
+    device: Device | None,
+) -> dict[str, Any]:
+    """The settings behind the options of the commands that map a recording. None means not given."""
+    return {
+        "slam.poses": poses,
+        "slam.every_frame": every_frame or None,
+        "map.voxel": voxel,
+        "map.max_range": max_range,
+        "semantics.enabled": False if no_semantics else None,
+        "input.use_depth": False if no_depth else None,
+        "device": device,
+    }
+
+
 def gather_settings(
     file: Path | None, parameters: list[str] | None, flags: dict[str, Any] | None = None
 ) -> dict[str, Any]:
