@@ -13,9 +13,8 @@ import yaml
 
 from benchmarks.inputs import read_frames
 from benchmarks.tables import header, row
+from benchmarks.tiling import tiled
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNTAGGED, SweptBlocks, VoxelUpdate
 from freeocc_ros.evaluation.scores import cells_of, find
 from freeocc_ros.evaluation.truth import VOXEL_M, read_truth
 from freeocc_ros.pipeline import Pipeline
@@ -71,37 +70,18 @@ def mistakes(stage: QueryStage, lists: dict[str, Any], judge: Judge) -> tuple[li
     return missed, [text for text in lists["absent"] if answers[text].found]
 
 
-def tiled(voxels: VoxelUpdate, patches: PatchUpdate, wanted: int) -> tuple[VoxelUpdate, PatchUpdate]:
-    """Copies of a map side by side, each with patches of its own, until there are `wanted` voxels."""
-    copies = -(-wanted // len(voxels.voxels))
-    pitch = 8 * (np.ptp(voxels.swept.blocks, axis=0) + 1)
-    columns, stride = int(np.ceil(np.sqrt(copies))), int(patches.ids.max()) + 1
-    shifts = np.array([(*divmod(copy, columns), 0) for copy in range(copies)]) * pitch
-    records = np.tile(voxels.voxels, (copies, 1))
-    records["cell"] += shifts[:, None]
-    records["point"] += shifts[:, None] * voxels.voxel
-    records["patch"] += stride * np.arange(copies)[:, None] * (records["patch"] != UNTAGGED)
-    blocks = (voxels.swept.blocks + shifts[:, None] // 8).reshape(-1, 3).astype(np.int32)
-    swept = SweptBlocks(blocks, np.tile(voxels.swept.bits, (copies, 1)))
-    trail = (voxels.trail + shifts[:, None] * voxels.voxel).reshape(-1, 3).astype(np.float32)
-    ids = (patches.ids + stride * np.arange(copies)[:, None]).ravel().astype(np.int32)
-    rows = (np.concatenate([column] * copies) for column in (patches.codes, patches.scales, patches.weights))
-    return replace(voxels, voxels=records.ravel(), swept=swept, trail=trail), PatchUpdate(
-        patches.encoder, True, ids, *rows
-    )
-
-
-def speed(voxels: VoxelUpdate, patches: PatchUpdate, clock: Callable[[], float] = time.perf_counter) -> None:
+def speed(saved: SavedMap) -> None:
     def milliseconds(call: Callable[..., object], *arguments: object) -> float:
-        start = clock()
+        start = time.perf_counter()
         call(*arguments)
-        return 1000 * (clock() - start)
+        return 1000 * (time.perf_counter() - start)
 
-    large, large_patches = tiled(voxels, patches, 1_000_000)
-    stage = QueryStage(Config())
+    voxels = saved.grid.snapshot()
+    copies = SavedMap(tiled(saved.state, -(-1_000_000 // len(voxels.voxels))))
+    large, stage = copies.grid.snapshot(), QueryStage(Config())
     stage.load()
     stage.apply_voxels(large)
-    stage.apply_patches(large_patches)
+    stage.apply_patches(copies.state.patches)
     header(f"On {len(large.voxels):,} voxels, each of one Gaussian or more", "Median ms", "Most ms")
     row("Segmenting all of it", milliseconds(stage.refresh), "")
     texts = ["armchair with a blue seat", "a grey couch", "fridge", "leafy houseplant", "rubber duck", "dining table"]
@@ -131,7 +111,7 @@ def main(data: Path) -> None:
             f"{near} of {NEAR_MISSES}",
         )
         row(folder.name, *counts, ", ".join(missed), ", ".join(imagined))
-    speed(saved.grid.snapshot(), saved.state.patches)
+    speed(saved)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,11 @@ class BlockIndex:
         _find_blocks(self.table, blocks, rows)
         return rows
 
+    def find_between(self, low: Array, high: Array) -> Array:
+        """The rows of the blocks from `low` to `high`, both included."""
+        blocks = self.blocks[1 : self.size]
+        return np.flatnonzero(((blocks >= low) & (blocks <= high)).all(axis=1)).astype(np.int32) + 1
+
 
 class CellIndex:
     """Numbers voxels in the order in which they are added."""
@@ -147,6 +152,13 @@ class VoxelSet:
         self.bits = with_room(self.bits, self.index.size)
         return rows[: _unite(self.bits, rows, content.bits)]
 
+    def put(self, content: SweptBlocks) -> Array:
+        """Replace blocks, and return their rows."""
+        rows = self.index.add(content.blocks)
+        self.bits = with_room(self.bits, self.index.size)
+        self.bits[rows] = content.bits
+        return rows
+
     def discard(self, cells: Array) -> None:
         _discard_cells(self.index.table, self.bits, cells)
 
@@ -166,6 +178,16 @@ class VoxelSet:
         row, place = np.nonzero(bits)
         offsets = np.indices((SIDE,) * 3, np.int32).reshape(3, -1).T
         return np.asarray((content.blocks * SIDE).take(row, axis=0) + offsets.take(place, axis=0))
+
+
+@compiled_in_place
+def widen(box: Array, coordinates: Array, shift: int) -> None:
+    """Make a (2, 3) box of blocks, corners included, hold more. `shift` is as for `BlockIndex.add`."""
+    for axis in range(3):
+        low, high = box[0, axis], box[1, axis]
+        for i in range(len(coordinates)):
+            low, high = min(low, coordinates[i, axis] >> shift), max(high, coordinates[i, axis] >> shift)
+        box[0, axis], box[1, axis] = low, high
 
 
 @compiled_in_place

@@ -6,6 +6,9 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
 
+MAIN = 0
+"""The fragment in the map's own frame. Others are kept and saved, but not handed on until a loop joins them to it."""
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -35,7 +38,7 @@ class Viewpoint:
     pose: Pose  # map_from_camera, as known at the time
     submap: int  # id of the keyframe that its submap hangs on
     anchor_pose: Pose  # that keyframe's map_from_camera, as known at the same time
-    fragment: int = 0  # views of different fragments share no frame of reference; 0 is the map's own
+    fragment: int = MAIN  # views of different fragments share no frame of reference
     scaled: bool = True  # false while a monocular tracker's unit of length is not known to be the metre
 
 

@@ -71,6 +71,7 @@ class GaussianUpdate:
     trail: Array  # (T, 3) float32, further places where the camera has been
     position: Array | None = None  # (3,) where it was last
     scaled: bool = True  # false while the map's unit of length is not known to be the metre
+    retraced: bool = False  # if set, the trail has moved, and `trail` is all of it
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class VoxelUpdate:
     trail: Array
     position: Array | None = None
     scaled: bool = True
+    retraced: bool = False
 
 
 @dataclass(frozen=True)

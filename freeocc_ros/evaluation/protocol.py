@@ -7,12 +7,12 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.frames import PoseCorrection
+from freeocc_ros.core.frames import MAIN, PoseCorrection
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.evaluation.alignment import Alignment, align
 from freeocc_ros.evaluation.scores import Scores, score
 from freeocc_ros.evaluation.truth import Truth
-from freeocc_ros.gaussians.stage import MAIN, GaussianStage
+from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.storage.exports import label_voxels
@@ -59,7 +59,7 @@ def evaluate_map(state: MapState, truth: Truth, config: Config) -> Evaluation:
 
 
 def _moved(state: MapState, motion: Pose, config: Config) -> MapState:
-    submaps = next(fragment.submaps for fragment in state.fragments if fragment.id == MAIN)
+    submaps = state.main.submaps
     ids = np.array([submap.id for submap in submaps], np.int64)
     anchor_poses = motion @ np.array([submap.anchor_pose for submap in submaps]).reshape(-1, 4, 4)
     stage = GaussianStage(config, state)

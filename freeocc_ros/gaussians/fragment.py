@@ -1,17 +1,18 @@
 """Submaps that share a frame of reference, with one index over all their Gaussians.
 
 Because the index is shared, a revisit fuses into what is there, a frame carves every submap that it sees, and the
-cost of a frame does not depend on how many submaps overlap it.
+cost of a frame does not depend on how many submaps overlap it. A move touches only the box around what moves.
 """
 
 from collections.abc import Mapping
+from itertools import chain, compress
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import VoxelSet
+from freeocc_ros.core.blocks import VoxelSet, widen
 from freeocc_ros.core.poses import Pose, transform
-from freeocc_ros.core.updates import GaussianUpdate
+from freeocc_ros.core.updates import GaussianUpdate, SweptBlocks
 from freeocc_ros.gaussians import carving, erosion, fusion
 from freeocc_ros.gaussians.binning import Bins
 from freeocc_ros.gaussians.depth_view import DepthView
@@ -29,15 +30,18 @@ class Fragment:
         self._voxel = voxel
         self.table = GaussianTable()
         self.submaps: dict[int, Submap] = {}
-        self._swept_rows: set[int] = set()  # this and the two below: what has not been handed on
+        self._swept = VoxelSet()
+        self._visited: set[tuple[float, ...]] = set()  # the cells of the trail
+        self._swept_rows: set[int] = set()  # this and the three below: what has not been handed on
         self._new_trail: list[Array] = []
+        self._retraced = False
         self._stale = True
         self._position = state.position if state else None
         self._position_submap: int | None = None
         if state is not None:
             fusion.insert(self.table, state.gaussians, state.cells, voxel, merge=False)
-            self.submaps = {submap.id: Submap.restore(submap, voxel) for submap in state.submaps}
-        self._start_afresh()
+            for submap in state.submaps:
+                self._attach(Submap.restore(submap, voxel))
 
     def state(self, id: int) -> FragmentState:
         rows, cells = self.table.members()
@@ -52,44 +56,43 @@ class Fragment:
         erosion.erode(self.table, seen, blocks, count)
         swept = carving.sweep(seen, blocks, clearance, submap.swept)
         submap.swept.add(swept)
+        widen(submap.box, bins.cells, 3)
+        widen(submap.box, swept.blocks, 0)
         self._swept_rows.update(self._swept.add(swept).tolist())
         self._position, self._position_submap = seen.view["position"], submap.id
         self._extend_trail(submap, self._position)
 
-    def release(self, anchor_poses: Mapping[int, Pose]) -> dict[int, tuple[Submap, Array]]:
+    def release(self, anchor_poses: Mapping[int, Pose]) -> list[tuple[Submap, Array]]:
         """Take submaps out, and return them and their Gaussians moved to new anchor poses."""
-        rows, cells = self.table.members()
-        owners = self.table.gaussians["submap"][rows]
-        order = np.argsort(owners, kind="stable")
-        in_order = owners[order]
-        released = {}
-        for id, anchor_pose in anchor_poses.items():
-            submap = self.submaps.pop(id)
-            gaussians = self.table.gaussians.take(rows[order[slice(*np.searchsorted(in_order, [id, id + 1]))]])
-            move_gaussians(gaussians, submap.motion_to(anchor_pose))
-            if id == self._position_submap and self._position is not None:
-                self._position = transform(submap.motion_to(anchor_pose), self._position)
-            submap.move_to(anchor_pose)
-            released[id] = submap, gaussians
-        staying = ~np.isin(owners, list(anchor_poses))
-        gaussians, self.table = self.table.gaussians.take(rows[staying]), GaussianTable()
-        fusion.insert(self.table, gaussians, cells[staying], self._voxel, merge=False)
-        return released
+        leaving = [self.submaps.pop(id) for id in sorted(anchor_poses)]
+        corners = np.concatenate([submap.box for submap in leaving])
+        low, high = corners[::2].min(axis=0), corners[1::2].max(axis=0)
+        gaussians = self._take_gaussians(leaving, low, high)
+        self._unsweep(leaving, low, high)
+        for submap, own in zip(leaving, gaussians, strict=True):
+            motion = submap.motion_to(anchor_poses[submap.id])
+            move_gaussians(own, motion)
+            if submap.id == self._position_submap and self._position is not None:
+                self._position = transform(motion, self._position)
+            self._visited -= _trail_cells(submap.trail)
+            submap.move_to(anchor_poses[submap.id])
+        self._retraced = True
+        return list(zip(leaving, gaussians, strict=True))
 
     def receive(self, arrivals: list[tuple[Submap, Array]]) -> None:
         """Take submaps in. Gaussians that land on their like are merged with them."""
         for submap, gaussians in arrivals:
-            self.submaps[submap.id] = submap
             cells = np.floor(gaussians["mean"] / self._voxel).astype(np.int32)
             fusion.insert(self.table, gaussians, cells, self._voxel, merge=True)
-        self._start_afresh()
+            widen(submap.box, cells, 3)
+            self._attach(submap)
 
     def changes(self, stamp: float) -> GaussianUpdate:
         splats = self.table.take_changes()
         swept = self._swept.content(np.fromiter(self._swept_rows, np.int64))
-        trail = np.array(self._new_trail, np.float32).reshape(-1, 3)
-        update = GaussianUpdate(self._voxel, stamp, False, *splats, swept, trail, self._position)
-        stale, self._stale, self._swept_rows, self._new_trail = self._stale, False, set(), []
+        trail = self._trail() if self._retraced else np.array(self._new_trail, np.float32).reshape(-1, 3)
+        update = GaussianUpdate(self._voxel, stamp, False, *splats, swept, trail, self._position, True, self._retraced)
+        stale, self._stale, self._retraced, self._swept_rows, self._new_trail = self._stale, False, False, set(), []
         return self.snapshot(stamp) if stale else update
 
     def snapshot(self, stamp: float) -> GaussianUpdate:
@@ -97,23 +100,44 @@ class Fragment:
             self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position
         )
 
-    def _start_afresh(self) -> None:
-        self._swept = VoxelSet()
-        for submap in self.submaps.values():
-            submap.add_swept_to(self._swept)
-        self._visited = {self._trail_cell(point) for point in self._trail()}
-        self._swept_rows, self._new_trail = set(), []
-        self._stale = True
+    def _attach(self, submap: Submap) -> None:
+        self.submaps[submap.id] = submap
+        for swept in submap.all_swept():
+            widen(submap.box, swept.blocks, 0)
+            self._swept_rows.update(self._swept.add(swept).tolist())
+        self._visited |= _trail_cells(submap.trail)
+        self._retraced = True
+
+    def _take_gaussians(self, submaps: list[Submap], low: Array, high: Array) -> list[Array]:
+        """Those of each submap, in the order of their ids. All lie in the blocks from `low` to `high`."""
+        ids = [submap.id for submap in submaps]
+        rows, cells = self.table.members(self.table.index.find_between(low, high))
+        owners = self.table.gaussians["submap"][rows]
+        chosen = np.flatnonzero(np.isin(owners, ids))
+        chosen = chosen[np.argsort(owners[chosen], kind="stable")]
+        self._stale |= 2 * len(chosen) > len(self.table)  # a snapshot is then the smaller update
+        return np.split(self.table.take_out(rows[chosen], cells[chosen]), np.searchsorted(owners[chosen], ids[1:]))
+
+    def _unsweep(self, gone: list[Submap], low: Array, high: Array) -> None:
+        """Empty the blocks that these submaps swept, and put back what the others swept there."""
+        for swept in chain.from_iterable(submap.all_swept() for submap in gone):
+            self._swept_rows.update(self._swept.put(SweptBlocks(swept.blocks, np.zeros_like(swept.bits))).tolist())
+        others = list(self.submaps.values())
+        boxes = np.array([submap.box for submap in others]).reshape(-1, 2, 3)
+        for submap in compress(others, ((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)):
+            for swept in submap.all_swept():
+                self._swept.add(swept)
 
     def _trail(self) -> Array:
         return np.concatenate([np.zeros((0, 3), np.float32), *(submap.trail for submap in self.submaps.values())])
 
     def _extend_trail(self, submap: Submap, position: Array) -> None:
-        if (cell := self._trail_cell(position)) not in self._visited:
-            self._visited.add(cell)
+        point = position[None].astype(np.float32)
+        if not (cell := _trail_cells(point)) <= self._visited:
+            self._visited |= cell
             self._new_trail.append(position)
-            submap.trail = np.concatenate([submap.trail, position[None]], dtype=np.float32)
+            submap.trail = np.concatenate([submap.trail, point])
 
-    @staticmethod
-    def _trail_cell(point: Array) -> tuple[float, ...]:
-        return tuple(value // TRAIL_SPACING_M for value in point.tolist())
+
+def _trail_cells(points: Array) -> set[tuple[float, ...]]:
+    return set(map(tuple, (points // TRAIL_SPACING_M).tolist()))

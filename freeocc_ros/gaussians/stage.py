@@ -8,10 +8,10 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.frames import DepthNoise, Keyframe, PoseCorrection, Viewpoint
+from freeocc_ros.core.frames import MAIN, DepthNoise, Keyframe, PoseCorrection, Viewpoint
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
+from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
 from freeocc_ros.core.updates import FeatureView, GaussianUpdate
 from freeocc_ros.gaussians.binning import Binner
 from freeocc_ros.gaussians.depth_view import clearing_up_to, describe_view, prepare
@@ -22,14 +22,12 @@ from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.state import MapState, TrackingState
 from freeocc_ros.gaussians.submap import Submap
 
-MAIN = 0
-"""The fragment in the map's own frame. Others are kept and saved, but not handed on until a loop joins them to it."""
-
 SMALLEST_MOVE = 0.2
 """In voxels. A correction that shifts a submap's surroundings by less waits until later ones add to it."""
-_SURROUNDINGS = 2.0 * np.vstack([np.eye(3), -np.eye(3)])
+_SURROUNDINGS = np.vstack([2.0 * np.hstack([np.eye(3), -np.eye(3)]), np.ones(6)])
 
-_VIEWS_PER_SWEEP_OF_PATCHES = 20
+_FEWEST_VIEWS_PER_SWEEP, _GAUSSIANS_SWEPT_PER_VIEW = 20, 10_000
+"""Looking for unused patches reads every Gaussian, so the larger the map, the more seldom."""
 
 
 class GaussianStage:
@@ -38,7 +36,7 @@ class GaussianStage:
         pager.budget = config.map.memory_budget * 2**20
         self._config = config
         self._binner = Binner()
-        self._lifted = 0
+        self._lifted = 0  # views since unused patches were last dropped
         self.voxel = state.voxel if state else config.map.voxel
         self.frame_id = state.frame_id if state else config.input.map_frame
         self.stamp = state.stamp if state else 0.0
@@ -86,14 +84,16 @@ class GaussianStage:
         targets = dict(zip(correction.submaps.tolist(), correction.fragments.tolist(), strict=True))
         if correction.scaled:
             self._unscaled -= targets.keys()
+        now = [self._fragments[homes[id]].submaps[id].anchor_pose if id in homes else np.eye(4) for id in targets]
+        shifts = np.linalg.norm((correction.anchor_poses - np.reshape(now, (-1, 4, 4))) @ _SURROUNDINGS, axis=1)
         leaving: dict[int, dict[int, Pose]] = defaultdict(dict)
-        for id, pose in zip(targets, correction.anchor_poses, strict=True):
-            if id in homes and (homes[id] != targets[id] or self._shifts(self._fragments[homes[id]].submaps[id], pose)):
+        for id, pose, shift in zip(targets, correction.anchor_poses, shifts.max(axis=1), strict=True):
+            if id in homes and (homes[id] != targets[id] or shift > SMALLEST_MOVE * self.voxel):
                 leaving[homes[id]][id] = pose
         arriving: dict[int, list[tuple[Submap, Array]]] = {home: [] for home in leaving}
         for home, anchor_poses in leaving.items():
-            for id, released in self._fragments[home].release(anchor_poses).items():
-                arriving.setdefault(targets[id], []).append(released)
+            for submap, gaussians in self._fragments[home].release(anchor_poses):
+                arriving.setdefault(targets[submap.id], []).append((submap, gaussians))
         for home, arrivals in arriving.items():
             self._fragments[home].receive(arrivals)
             if home != MAIN and not self._fragments[home].submaps:
@@ -110,11 +110,11 @@ class GaussianStage:
         table.gaussians["patch"][rows] = patches
         table.mark_changed(cells[patches != gaussians["patch"]])
         self._lifted += 1
-        if self._lifted % _VIEWS_PER_SWEEP_OF_PATCHES == 0:
+        if self._lifted >= max(_FEWEST_VIEWS_PER_SWEEP, len(self) / _GAUSSIANS_SWEPT_PER_VIEW):
             self._drop_unused_patches()
 
     def changes(self) -> GaussianUpdate:
-        """What changed since the last call. The first call, and the first after a move, give the whole map."""
+        """What changed since the last call. The first call, and the first after most has moved, give the whole map."""
         return replace(self._fragments[MAIN].changes(self.stamp), scaled=self.scaled)
 
     def snapshot(self) -> GaussianUpdate:
@@ -154,10 +154,7 @@ class GaussianStage:
         submap = fragment.submaps[viewpoint.submap] = Submap(viewpoint.submap, viewpoint.anchor_pose, self.voxel)
         return fragment, submap, viewpoint.pose
 
-    def _shifts(self, submap: Submap, anchor_pose: Pose) -> bool:
-        shift = transform(anchor_pose, _SURROUNDINGS) - transform(submap.anchor_pose, _SURROUNDINGS)
-        return bool(np.linalg.norm(shift, axis=1).max() > SMALLEST_MOVE * self.voxel)
-
     def _drop_unused_patches(self) -> None:
+        self._lifted = 0
         tables = [fragment.table.gaussians for fragment in self._fragments.values()]
         self._patches.keep(np.concatenate([np.zeros(0, np.int32), *(t["patch"][t["weight"] > 0] for t in tables)]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import Trajectory
+from freeocc_ros.core.frames import MAIN, Trajectory
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import SweptBlocks
@@ -67,3 +67,7 @@ class MapState:
     settings: str  # JSON, as a record of how the map was made
     appearance: Appearance | None = None
     unscaled: list[int] = field(default_factory=list)  # the submaps whose unit of length is not known to be the metre
+
+    @property
+    def main(self) -> FragmentState:
+        return next(fragment for fragment in self.fragments if fragment.id == MAIN)

@@ -1,5 +1,7 @@
 """A submap: the free space and the camera's trail that hang on one keyframe. Its Gaussians carry its id."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from freeocc_ros.core.blocks import VoxelSet
@@ -7,6 +9,8 @@ from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import SweptBlocks
 from freeocc_ros.gaussians.motion import moved_swept
 from freeocc_ros.gaussians.state import SubmapState, SweptLayer
+
+_NOWHERE = np.array([[2**30] * 3, [-(2**30)] * 3])
 
 
 class Submap:
@@ -18,6 +22,7 @@ class Submap:
         self.anchor_pose = anchor_pose
         self.swept = VoxelSet()
         self.trail = np.zeros((0, 3), np.float32)
+        self.box = _NOWHERE.copy()  # of blocks, around its Gaussians and its swept space
         self._voxel = voxel
         self._earlier: SweptLayer | None = None
         self._earlier_in_place: SweptBlocks | None = None
@@ -26,6 +31,7 @@ class Submap:
     def restore(cls, state: SubmapState, voxel: float) -> "Submap":
         submap = cls(state.id, state.anchor_pose, voxel)
         submap.swept, submap.trail, submap._earlier = VoxelSet(state.swept), state.trail, state.earlier
+        submap.box = -_NOWHERE  # everywhere, until it first moves
         return submap
 
     def state(self) -> SubmapState:
@@ -43,12 +49,14 @@ class Submap:
             self._earlier = SweptLayer(united.content(), self._earlier.anchor_pose)
         self.trail = transform(self.motion_to(anchor_pose), self.trail).astype(np.float32)
         self.anchor_pose, self.swept, self._earlier_in_place = anchor_pose, VoxelSet(), None
+        self.box = _NOWHERE.copy()
 
-    def add_swept_to(self, whole: VoxelSet) -> None:
-        whole.add(self.swept.content())
+    def all_swept(self) -> Iterator[SweptBlocks]:
+        """On the map's lattice."""
+        yield self.swept.content()
         if self._earlier is None:
             return
         if self._earlier_in_place is None:
             motion = self.anchor_pose @ np.linalg.inv(self._earlier.anchor_pose)
             self._earlier_in_place = moved_swept(self._earlier.swept, motion, self._voxel)
-        whole.add(self._earlier_in_place)
+        yield self._earlier_in_place

@@ -67,6 +67,12 @@ class GaussianTable:
         count = _list_members(self.gaussians, self.blocks, self.index.blocks, chosen, rows, cells)
         return rows[:count], cells[:count]
 
+    def take_out(self, rows: Array, cells: Array) -> Array:
+        """Remove Gaussians from their (N, 3) voxels, and return them."""
+        taken = self.gaussians.take(rows)
+        _remove_all(self.gaussians, self.tallies, self.blocks, self.changed, self.index.add(cells, 3), rows, cells)
+        return taken
+
     def mark_changed(self, cells: Array) -> None:
         _mark_cells(self.blocks, self.changed, self.index.add(cells, 3), cells)
 
@@ -133,6 +139,16 @@ def write_cell(cells: Array, i: int, origins: Array, block: int, place: int) -> 
     cells[i, 0] = origins[block, 0] * SIDE + (place >> 6)
     cells[i, 1] = origins[block, 1] * SIDE + ((place >> 3) & 7)
     cells[i, 2] = origins[block, 2] * SIDE + (place & 7)
+
+
+@compiled_in_place
+def _remove_all(
+    gaussians: Array, tallies: Array, blocks: Array, changed: Array, homes: Array, rows: Array, cells: Array
+) -> None:
+    for i in range(len(rows)):
+        place = place_of(cells[i, 0], cells[i, 1], cells[i, 2])
+        mark(blocks, changed, homes[i], place)
+        remove(gaussians, tallies, blocks[homes[i]], place, rows[i])
 
 
 @compiled_in_place

@@ -8,6 +8,7 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import GaussianUpdate, VoxelUpdate
 from freeocc_ros.nodes import conversions, links, warmup
@@ -35,7 +36,11 @@ class OccupancyNode(StageNode):
         self._grid = self._stage.grid
         self._ground = GroundMapper(self._grid, self.config.robot)
         self._map_output = LatchedOutput(self, OccupancyGrid, "map", self._map, SLOW_OUTPUT)
-        self._outputs = [self._map_output, LatchedOutput(self, PointCloud2, "occupancy", self._cloud)]
+        self._outputs = [
+            self._map_output,
+            LatchedOutput(self, PointCloud2, "nearby", lambda: self._cloud(self._nearby())),
+            LatchedOutput(self, PointCloud2, "occupancy", lambda: self._cloud(self._grid.occupied())),
+        ]
         if find_spec("octomap_msgs"):
             from octomap_msgs.msg import Octomap
 
@@ -73,8 +78,15 @@ class OccupancyNode(StageNode):
     def _header(self) -> Header:
         return header(self.config.input.map_frame, self._grid.stamp)
 
-    def _cloud(self) -> PointCloud2:
-        voxels = self._grid.occupied()
+    def _nearby(self) -> Array:
+        """All that the camera can be changing, however large the map."""
+        grid = self._grid
+        if grid.position is None:
+            return grid.occupied()
+        corners = grid.position + self.config.map.max_range * np.array([[-1.0], [1.0]])
+        return grid.occupied_between(*np.floor(corners / grid.voxel).astype(int))
+
+    def _cloud(self, voxels: Array) -> PointCloud2:
         return conversions.cloud(self._header(), self._grid.centres(voxels["cell"]), voxels["colour"])
 
     def _map(self) -> OccupancyGrid:

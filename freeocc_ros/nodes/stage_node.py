@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import logging
 import signal
 import threading
@@ -25,6 +26,8 @@ from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
 
 Result = TypeVar("Result")
 
+_TICKS_PER_TRIM = 5
+
 
 class StageNode(Node):  # type: ignore[misc]
     """All callbacks run on one thread, so a stage needs no locks."""
@@ -39,7 +42,7 @@ class StageNode(Node):  # type: ignore[misc]
         pager.budget = self.config.map.memory_budget * 2**20
         self.health = Health()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
-        self._maps_seen = 0
+        self._maps_seen, self._ticks = 0, itertools.count()
         self._on_tick: list[Callable[[], None]] = []
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.add_on_set_parameters_callback(self._set_parameters)
@@ -98,11 +101,13 @@ class StageNode(Node):  # type: ignore[misc]
         self._diagnostics.publish(report)
 
     def _return_memory(self) -> None:
-        """Once a map has been replaced. glibc would keep the old one's pages for itself."""
+        """glibc would keep for itself the pages that loading a model, a snapshot or a replaced map has freed."""
         if self._maps_seen != self.health.counts["new maps"]:
             self._maps_seen = self.health.counts["new maps"]
             gc.collect()
+        if next(self._ticks) % _TICKS_PER_TRIM == 0:
             ctypes.CDLL(None).malloc_trim(0)
+        pager.release_when_due()
 
     def _set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:

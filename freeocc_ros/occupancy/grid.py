@@ -62,7 +62,9 @@ class VoxelGrid:
         _scatter(self._voxels, rows, update.voxels, update.swept.blocks, touched, self.extent)
         self._touched.append(touched)
         self.revision += 1
-        self.swept.add(update.swept)
+        self.swept.put(update.swept)
+        if update.retraced:
+            self._trail_length = 0
         if len(update.trail):
             start, self._trail_length = self._trail_length, self._trail_length + len(update.trail)
             self._trail = with_room(self._trail, self._trail_length)
@@ -110,9 +112,7 @@ class VoxelGrid:
 
     def occupied_between(self, low: Array, high: Array) -> Array:
         """(N,) VOXEL of the blocks that overlap the voxels from `low` up to `high`."""
-        blocks = self.cells.index.blocks[: self.cells.index.size]
-        inside = ((blocks >= low >> 3) & (blocks <= (high - 1) >> 3)).all(axis=1)
-        rows = self.cells.slots.take(np.flatnonzero(inside), axis=0).ravel()
+        rows = self.cells.slots.take(self.cells.index.find_between(low >> 3, (high - 1) >> 3), axis=0).ravel()
         rows = rows[rows > 0]
         return self._voxels.take(rows[self._voxels["probability"][rows] > OCCUPIED_ABOVE])
 

@@ -42,6 +42,7 @@ class OccupancyStage:
             update.trail,
             update.position,
             update.scaled,
+            update.retraced,
         )
         self.grid.store(candidates.rows, changes)
         return changes

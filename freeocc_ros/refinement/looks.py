@@ -6,7 +6,6 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.rotations import matrix_from_quaternion, quaternion_from_matrix
 from freeocc_ros.gaussians.motion import covariance_matrices
-from freeocc_ros.gaussians.stage import MAIN
 from freeocc_ros.gaussians.state import Appearance, MapState
 
 CENTRE, LOG_SCALE, ROTATION, LOGIT, COLOUR = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 11), slice(11, 14)
@@ -21,12 +20,12 @@ _SAME_COLOUR = 32
 
 def drawn(state: MapState) -> Array:
     """The map's Gaussians, less those that are outvoted noise."""
-    gaussians = next(fragment.gaussians for fragment in state.fragments if fragment.id == MAIN)
+    gaussians = state.main.gaussians
     return np.asarray(gaussians[gaussians["support"] > 0])
 
 
 def anchor_poses(state: MapState) -> dict[int, Pose]:
-    return {s.id: s.anchor_pose for fragment in state.fragments if fragment.id == MAIN for s in fragment.submaps}
+    return {submap.id: submap.anchor_pose for submap in state.main.submaps}
 
 
 def map_looks(state: MapState) -> Array:

@@ -9,13 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.rigid import inverse
 
 logger = logging.getLogger(__name__)
-
-MAIN = 0
-"""The map's own fragment."""
 
 _NODE = np.dtype(
     [

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.features import Features, detect, likeness
-from freeocc_ros.slam.graph import MAIN, Graph
+from freeocc_ros.slam.graph import Graph
 from freeocc_ros.slam.memory import MAX_SNAPSHOTS, Memory, Snapshot, most_varied, outlooks
 from freeocc_ros.slam.pyramid import Pyramid, build_pyramid
 from freeocc_ros.slam.template import Template, build_template

@@ -9,13 +9,13 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Trajectory
+from freeocc_ros.core.frames import MAIN, Frame, Keyframe, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.backend import Backend
 from freeocc_ros.slam.droid.install import find_install
 from freeocc_ros.slam.exposure import Exposure
 from freeocc_ros.slam.external import ExternalBackend
-from freeocc_ros.slam.graph import MAIN, Graph, Placement, Placements
+from freeocc_ros.slam.graph import Graph, Placement, Placements
 from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.memory import Memory
 from freeocc_ros.slam.mono.tracker import MonoTracker

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.slam.background import split_background
 from freeocc_ros.slam.features import Features, detect
-from freeocc_ros.slam.graph import MAIN, Graph, Placement
+from freeocc_ros.slam.graph import Graph, Placement
 from freeocc_ros.slam.levelling import SURE_WEIGHT, Up, first_pose, measure_up
 from freeocc_ros.slam.memory import Snapshot
 from freeocc_ros.slam.places import Place, Places

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.alignment import Alignment, align
 from freeocc_ros.slam.features import match
-from freeocc_ros.slam.graph import MAIN, Edge, Graph, Placement
+from freeocc_ros.slam.graph import Edge, Graph, Placement
 from freeocc_ros.slam.loops import NEIGHBOURLY_SLACK_M, Reach, recognise, unambiguous
 from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
 from freeocc_ros.slam.places import Places

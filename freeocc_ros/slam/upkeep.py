@@ -8,7 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.slam.graph import MAIN, Edge, Graph
+from freeocc_ros.core.frames import MAIN
+from freeocc_ros.slam.graph import Edge, Graph
 from freeocc_ros.slam.levelling import SURE_WEIGHT, righting
 from freeocc_ros.slam.loops import NEIGHBOURLY_SLACK_M, SMALL_DRIFT, LoopFinder, correction, misfit
 from freeocc_ros.slam.optimiser import optimise

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
-from freeocc_ros.gaussians.stage import MAIN, GaussianStage
+from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.building import BuildingGraph, building_graph
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -30,7 +30,7 @@ class SavedMap:
 
     @property
     def gaussians(self) -> Array:
-        return next(fragment.gaussians for fragment in self.state.fragments if fragment.id == MAIN)
+        return self.state.main.gaussians
 
     @cached_property
     def grid(self) -> VoxelGrid:
@@ -40,8 +40,7 @@ class SavedMap:
 
     @cached_property
     def building(self) -> BuildingGraph:
-        submaps = next(fragment.submaps for fragment in self.state.fragments if fragment.id == MAIN)
-        return building_graph(self.grid, {submap.id: submap.trail for submap in submaps})
+        return building_graph(self.grid, {submap.id: submap.trail for submap in self.state.main.submaps})
 
     @cached_property
     def query(self) -> "QueryStage":

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.updates import UNSCALED, UNTAGGED
-from freeocc_ros.gaussians.stage import MAIN
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.storage.saved_map import SavedMap

@@ -5,11 +5,12 @@ from scipy.spatial.transform import Rotation
 
 from freeocc_ros.core.frames import PoseCorrection
 from freeocc_ros.core.poses import transform
-from freeocc_ros.occupancy.grid import State
+from freeocc_ros.nodes.merging import merged
+from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.layouts import furnished_room
 from scenes.truth import iou
 
-from ..mapping_tools import Mapper, contents
+from ..mapping_tools import Mapper, as_set, contents
 
 ROOM = furnished_room()
 
@@ -80,3 +81,24 @@ def test_a_correction_can_carry_a_scale(true_grid):
     grid = mapper.grid
     assert (grid.states(transform(similarity, true_grid.occupied()["point"])) == State.OCCUPIED).mean() > 0.93
     assert len(grid.free_cells()) == pytest.approx(len(true_grid.free_cells()) / 8, rel=0.15)
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_moving_a_small_part_is_handed_on_as_changes_that_add_up_to_the_whole_map(restored):
+    mapper, rng = Mapper(), np.random.default_rng(0)
+    for submap, stop in enumerate(ROOM.stops):
+        mapper.look(ROOM.scene, stop, submap=submap)
+    if restored:
+        mapper = Mapper(state=mapper.gaussians.state())
+    follower = VoxelGrid(mapper.grid.voxel)
+    follower.apply(mapper.grid.snapshot())
+    updates = []
+    for submap in (3, 7, 3, 12):
+        move(mapper, submap, offset(rng.uniform(-0.5, 0.5, 3), 0.2))
+        updates.append(mapper.occupancy.apply(mapper.gaussians.changes()))
+        assert not updates[-1].complete
+    follower.apply(merged(updates))
+    afresh = Mapper(state=mapper.gaussians.state()).grid
+    for grid in (mapper.grid, follower):
+        assert contents(grid) == contents(afresh)
+        assert as_set(grid.trail) == as_set(afresh.trail)

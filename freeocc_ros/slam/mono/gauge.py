@@ -7,8 +7,9 @@ from collections import deque
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.graph import MAIN, Graph
+from freeocc_ros.slam.graph import Graph
 from freeocc_ros.slam.levelling import righting
 from freeocc_ros.slam.mono.floor import floor_below
 

@@ -7,8 +7,9 @@ from collections import deque
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import MAIN, Edge, Graph
+from freeocc_ros.slam.graph import Edge, Graph
 from freeocc_ros.slam.levelling import righting
 from freeocc_ros.slam.mono.fitting import refine
 from freeocc_ros.slam.mono.gauge import Gauge, metres_per_unit

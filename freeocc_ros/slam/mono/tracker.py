@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import MAIN, Graph, Placement
+from freeocc_ros.slam.graph import Graph, Placement
 from freeocc_ros.slam.levelling import first_pose, measure_up
 from freeocc_ros.slam.mono import recall
 from freeocc_ros.slam.mono.fitting import FEWEST_MATCHES, Fit, Prior, fit_afresh, fit_pose, flow

@@ -1,0 +1,53 @@
+"""The five nodes, and what they use, for the live benchmarks."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from freeocc_ros.nodes.background import suite_running
+from freeocc_ros.nodes.client import Client
+from freeocc_ros.nodes.monitor import Monitor
+from freeocc_ros.nodes.suite import NODES
+
+_PATIENCE_S = 900.0
+
+
+@dataclass(frozen=True)
+class Suite:
+    client: Client
+    monitor: Monitor
+    folder: Path  # for its maps
+
+    def settle(self, nodes: tuple[str, ...] = NODES) -> None:
+        if not self.monitor.wait_until_idle(nodes, _PATIENCE_S):
+            raise SystemExit((self.folder / "log").read_text())
+
+    def count(self, node: str, key: str) -> float:
+        return float(self.monitor.values[f"{node}_node"].get(key, 0))
+
+    def processes(self) -> dict[str, psutil.Process]:
+        return {node: psutil.Process(int(self.monitor.values[node]["pid"])) for node in NODES}
+
+    def cpu_seconds(self) -> dict[str, float]:
+        return {node: sum(process.cpu_times()[:2]) for node, process in self.processes().items()}
+
+    def megabytes(self) -> int:
+        """All resident pages, mapped files included. A page that several processes share is divided among them."""
+        return sum(process.memory_full_info().pss for process in self.processes().values()) // 10**6
+
+
+@contextmanager
+def running(*options: str) -> Iterator[Suite]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Path(folder, "log").open("w") as log,
+        suite_running(f"--param=live.map_dir:={folder}", *options, log=log),
+        Client() as client,
+    ):
+        suite = Suite(client, Monitor(client), Path(folder))
+        suite.settle()
+        yield suite
