@@ -61,11 +61,9 @@ def watching_memory(suite: Suite) -> Iterator[list[int]]:
 
 def drive(suite: Suite, camera: LiveCamera, frames: list[dict[str, bytes]], name: str) -> None:
     def totals() -> Counter[str]:
-        sent = {
-            link: suite.count(node, f"{link} kB") for node, link in (("gaussian", "gaussians"), ("occupancy", "voxels"))
-        }
+        sent = suite.count("gaussian", "gaussians kB") + suite.count("occupancy", "voxels kB")
         lost = suite.count("slam", "shed") + suite.count("gaussian", "keyframes missed")
-        return Counter({**suite.cpu_seconds(), "kB": sum(sent.values()), "lost": lost})
+        return Counter({**suite.cpu_seconds(), "kB": sent, "lost": lost})
 
     suite.client.wait(camera.heard, 60.0)
     before, start, answers = totals(), time.monotonic(), []
@@ -90,7 +88,7 @@ def replace_map(suite: Suite, name: str, path: str | None) -> None:
         reply = suite.client.load_map(path) if path else suite.client.reset()
         if not reply.success:
             raise SystemExit(reply.message)
-        suite.settle()
+        suite.settle((*_GEOMETRY, "query_node"))
         seconds = time.monotonic() - start
         suite.client.wait(lambda: False, 10.0)
     row(f"{name}, in {seconds:.0f} s", memory[-1], max(memory), *[""] * 7)

@@ -1,7 +1,7 @@
 """The five nodes, live: python -m benchmarks.live DATA [--size 848x480 --rate 30 --seconds 1800]
 
-A rendered room loops as raw images at the camera's rate, while boxes pop up in view and new texts are asked. Then
-DATA/tum_fr1_xyz goes through the nodes as a bag, in real time, and is compared with what `freeocc map` makes of it.
+A rendered room loops as a bag of raw images at the camera's rate, while boxes pop up in view and new texts are asked.
+Then DATA/tum_fr1_xyz goes through the nodes in real time, and is compared with what `freeocc map` makes of it.
 """
 
 import argparse
@@ -9,52 +9,32 @@ import json
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 from sensor_msgs.msg import PointCloud2
 
 from benchmarks import tables
 from benchmarks.live_camera import cells_of, cloud_points
 from benchmarks.live_loop import Loop, Playback
+from benchmarks.suite import Suite, running
 from freeocc_ros.core.config import Config
-from freeocc_ros.nodes.background import FREEOCC, stay_on_this_machine, suite_running
-from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.monitor import Monitor
+from freeocc_ros.nodes.background import FREEOCC, stay_on_this_machine
 from freeocc_ros.nodes.pacing import LATCHED
 from freeocc_ros.nodes.running import ros_context
-from freeocc_ros.nodes.suite import NODES
 from freeocc_ros.nodes.vectors import xyz_of
 from freeocc_ros.recordings.opening import open_recording
 from scenes.bag import write_bag
+from scenes.sensor import d435i
 
 ASK_EVERY_S = 2.0
-PATIENCE_S = 900.0
 THINGS = ("table", "chair", "sofa", "cup", "bin", "cabinet", "lamp")
 
 
-@contextmanager
-def suite(*options: str) -> Iterator[tuple[Client, Monitor]]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Path(folder, "log").open("w") as log,
-        suite_running(f"--param=live.map_dir:={folder}", *options, log=log),
-        Client() as client,
-    ):
-        monitor = Monitor(client)
-        if not monitor.wait_until_idle(NODES, PATIENCE_S):
-            raise SystemExit(Path(log.name).read_text())
-        yield client, monitor
-
-
-def totals(monitor: Monitor) -> np.ndarray:
+def totals(suite: Suite) -> np.ndarray:
     """Frames, shed frames, missed keyframes, encoded views and CPU seconds so far."""
     counts = [("slam", "frames"), ("slam", "shed"), ("gaussian", "keyframes missed"), ("gaussian", "tagged")]
-    seconds = sum(sum(psutil.Process(int(monitor.values[node]["pid"])).cpu_times()[:2]) for node in NODES)
-    return np.array([*(int(monitor.values[f"{node}_node"].get(key, 0)) for node, key in counts), seconds])
+    return np.array([*(suite.count(*count) for count in counts), sum(suite.cpu_seconds().values())])
 
 
 def spread(seconds: list[float]) -> str:
@@ -65,26 +45,29 @@ def spread(seconds: list[float]) -> str:
 
 def stream(loop: Loop, poses: str, seconds: float) -> None:
     print(f"\n{loop.camera.width}x{loop.camera.height} at {loop.rate:g} Hz, poses: {poses}")
-    tables.header("until s", "poses/s", "shed", "missed", "encoded", "pose ms", "pose ms, p95", "memory MB", "cores")
+    tables.header(
+        "until s", "poses/s", "shed", "missed", "encoded", "pose ms", "p95", "obstacle ms", "text ms", "MB", "cores"
+    )
     window, answers = max(10.0, seconds / 15), []
     with (
-        suite(f"--poses={poses}") as (client, monitor),
-        Playback(client, loop, with_tf=poses == "external") as playback,
+        running(f"--poses={poses}") as suite,
+        Playback(suite.client, loop) as playback,
     ):
-        start, before = time.monotonic(), totals(monitor)
+        start, before = time.monotonic(), totals(suite)
         first = before
         for end in np.arange(1, round(seconds / window) + 1) * window:
-            began = time.monotonic()
+            began, obstacles, texts = time.monotonic(), len(playback.obstacle_delays), len(answers)
             while (left := start + end - time.monotonic()) > 0:
-                client.wait(lambda: False, min(ASK_EVERY_S, left))
+                suite.client.wait(lambda: False, min(ASK_EVERY_S, left))
                 asked = time.monotonic()
-                if float(monitor.values["query_node"].get("tagged share", 0)):  # or the text need not be encoded
-                    client.ask(f"{THINGS[len(answers) % len(THINGS)]} number {len(answers)}")
+                if suite.count("query", "tagged share"):  # or the text need not be encoded
+                    suite.client.ask(f"{THINGS[len(answers) % len(THINGS)]} number {len(answers)}")
                     answers.append(time.monotonic() - asked)
-            now, delays = totals(monitor), playback.take_pose_delays() or [np.nan]
+            now, delays = totals(suite), playback.take_pose_delays() or [np.nan]
             _, shed, missed, encoded, cpu = now - before
-            memory = sum(int(monitor.values[node]["memory MB"]) for node in NODES)
-            latency = (round(float(delay), 1) for delay in np.percentile(delays, (50, 95)) * 1e3)
+            memory = suite.megabytes()
+            medians = (np.median(some or np.nan) for some in (playback.obstacle_delays[obstacles:], answers[texts:]))
+            latency = (f"{1e3 * delay:.0f}" for delay in (*np.percentile(delays, (50, 95)), *medians))
             rate = len(delays) / (time.monotonic() - began)
             tables.row(round(end), rate, int(shed), int(missed), int(encoded), *latency, memory, cpu / window)
             before = now
@@ -103,23 +86,24 @@ def compare(recording: Path) -> None:
         freeocc("map", bag, "-o", folder / "map")
         freeocc("export", folder / "map", "--format", "npz", "-o", folder / "map.npz")
         offline = cells_of(np.load(folder / "map.npz")["occupied"])
-        with suite() as (client, monitor):
+        with running() as suite:
             clouds: list[PointCloud2] = []
-            client.node.create_subscription(PointCloud2, "occupancy", lambda cloud: clouds.insert(0, cloud), LATCHED)
-            freeocc("play", bag)
-            monitor.wait_until_idle(NODES, PATIENCE_S)
-            live, (frames, shed, *_) = cells_of(cloud_points(clouds[0])), totals(monitor)
-            print(f"\n{recording.name} as a bag in real time: {frames:.0f} frames, {shed:.0f} shed")
-            print(
-                f"voxels: {len(live)} live, {len(offline)} offline, IoU {len(live & offline) / len(live | offline):.2%}"
+            suite.client.node.create_subscription(
+                PointCloud2, "occupancy", lambda cloud: clouds.insert(0, cloud), LATCHED
             )
+            freeocc("play", bag)
+            suite.settle()
+            live, (frames, shed, *_) = cells_of(cloud_points(clouds[0])), totals(suite)
+            print(f"\n{recording.name} as a bag in real time: {frames:.0f} frames, {shed:.0f} shed")
+            overlap = len(live & offline) / len(live | offline)
+            print(f"voxels: {len(live)} live, {len(offline)} offline, IoU {overlap:.2%}")
             for text in ("keyboard", "computer monitor"):
                 saved = [
                     match["position"]
                     for match in json.loads(freeocc("query", folder / "map", text, "--json"))["matches"]
                 ]
-                running = [xyz_of(match.position) for match in client.ask(text).matches]
-                print(f"{text}: live {np.round(running, 2).tolist()}, offline {np.round(saved, 2).tolist()}")
+                answered = [xyz_of(match.position) for match in suite.client.ask(text).matches]
+                print(f"{text}: live", np.round(answered, 2).tolist(), "offline", np.round(saved, 2).tolist())
 
 
 def main() -> None:
@@ -134,9 +118,11 @@ def main() -> None:
     arguments = parser.parse_args()
     stay_on_this_machine()
     with ros_context():
-        loop = Loop(*map(int, arguments.size.split("x")), arguments.rate) if arguments.poses else None
+        camera = d435i(*map(int, arguments.size.split("x")))
         for poses in arguments.poses:
-            stream(loop, poses, arguments.seconds)
+            with tempfile.TemporaryDirectory() as folder:
+                loop = Loop(Path(folder, "bag"), camera, arguments.rate, with_tf=poses == "external")
+                stream(loop, poses, arguments.seconds)
         if arguments.data:
             compare(arguments.data / "tum_fr1_xyz")
 

@@ -6,26 +6,26 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Frame
 from scenes import messages
-from scenes.messages import BODY_FROM_OPTICAL, COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, TF, TF_STATIC
+from scenes.messages import BODY_FROM_OPTICAL, COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, IMU, TF, TF_STATIC
 
 _KINDS = {COLOUR: Image, DEPTH: Image, COLOUR_INFO: CameraInfo, DEPTH_INFO: CameraInfo, TF: TFMessage}
 
 
 class LiveCamera:
-    def __init__(self, node: Node, reliable: bool = True) -> None:
+    def __init__(self, node: Node, reliable: bool = True, imu: bool = False) -> None:
         self._node = node
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self._publishers = {
             topic: node.create_publisher(
                 kind, topic, 200 if topic == TF else QoSProfile(depth=200, reliability=reliability)
             )
-            for topic, kind in _KINDS.items()
+            for topic, kind in (_KINDS | {IMU: Imu} if imu else _KINDS).items()
         }
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._publishers[TF_STATIC] = node.create_publisher(TFMessage, TF_STATIC, latched)
@@ -54,6 +54,7 @@ class LiveCamera:
 
 
 def serialised(frame: Frame) -> dict[str, bytes]:
+    """Of several IMU samples, the last is kept."""
     return {topic: _cdr(item) for topic, item in messages.frame_messages(frame, BODY_FROM_OPTICAL, compressed=False)}
 
 

@@ -1,24 +1,29 @@
-"""The live benchmark's camera: one turn round a room, played over and over as a looping bag would be."""
+"""The live benchmark's camera: one turn round a room, as a looping bag."""
 
-import itertools
 import threading
 import time
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
 
-from benchmarks.live_camera import LiveCamera, cloud_points, serialised
+from benchmarks.live_camera import cloud_points
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import transform
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.pacing import LATCHED
+from freeocc_ros.nodes.player import Player
+from freeocc_ros.recordings.bag_files import open_bag
 from freeocc_ros.recordings.messages import sample_of, stamp_of
+from scenes.bag import write_bag
 from scenes.film import film
 from scenes.interior import Palette
 from scenes.layouts import furnished_room
-from scenes.messages import TF
-from scenes.sensor import d435i
+from scenes.messages import COLOUR_INFO
 from scenes.shapes import box
 
 _BOX_AT_S = (3.0, 5.0, 7.0)
@@ -29,30 +34,35 @@ _GIVE_UP_S = 1.5
 
 
 class Loop:
-    def __init__(self, width: int, height: int, rate: float) -> None:
+    """A bag of raw images, with poses on TF or without."""
+
+    def __init__(self, folder: Path, camera: Camera, rate: float, with_tf: bool) -> None:
         room = furnished_room()
-        self.camera, self.rate, self.path = d435i(width, height), rate, room.path(rate)
+        self.camera, self.rate, self.path = camera, rate, room.path(rate)
         stay = round(_BOX_FOR_S * rate)
         # Each box floats where the camera is about to look.
         firsts = [round(seconds * rate) for seconds in _BOX_AT_S]
         self.boxes = {first: self.path.poses[first + stay // 2, :3] @ (0, 0, 1, 1) for first in firsts}
-        self.frames = []
-        for index, frame in enumerate(film(room.scene, self.path, self.camera, noise=True), 1):
-            self.frames.append(serialised(frame))
-            if index in self.boxes:
-                room.scene.add("box", box(self.boxes[index], (_BOX_SIDE_M,) * 3, Palette(index).paint()))
-            if index - stay in self.boxes:
-                room.scene.remove("box")
+
+        def frames() -> Iterator[Frame]:
+            for index, frame in enumerate(film(room.scene, self.path, camera, noise=True, map_pose=with_tf), 1):
+                yield frame
+                if index in self.boxes:
+                    room.scene.add("box", box(self.boxes[index], (_BOX_SIDE_M,) * 3, Palette(index).paint()))
+                if index - stay in self.boxes:
+                    room.scene.remove("box")
+
+        self.bag = write_bag(folder, frames())
 
 
 class Playback:
-    """Publishes on a thread, and times the poses and the boxes' voxels that come back while the client waits."""
+    """Plays on a thread, and times the poses and the boxes' voxels that come back while the client waits."""
 
-    def __init__(self, client: Client, loop: Loop, with_tf: bool) -> None:
+    def __init__(self, client: Client, loop: Loop) -> None:
         self.sent = self.obstacles_missed = 0
         self.obstacle_delays: list[float] = []
-        self._loop, self._without = loop, () if with_tf else (TF,)
-        self._sent_at = np.zeros(len(loop.frames))
+        self._loop = loop
+        self._sent_at = np.zeros(len(loop.path.stamps))
         self._pose_delays: list[float] = []
         self._world_from_map = np.eye(4)
         self._points = np.zeros((0, 3))
@@ -60,8 +70,8 @@ class Playback:
         self._stopping, self._thread = threading.Event(), threading.Thread(target=self._publish)
         client.node.create_subscription(PoseStamped, "pose", self._note_pose, 100)
         client.node.create_subscription(PointCloud2, "occupancy", self._note_cloud, LATCHED)
-        self._camera = LiveCamera(client.node)
-        client.wait(self._camera.heard, 60.0)
+        self._player = Player(open_bag(loop.bag))
+        self._player.wait_for_listeners()
 
     def __enter__(self) -> "Playback":
         self._thread.start()
@@ -70,25 +80,27 @@ class Playback:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._thread.join()
-        self._camera.unplug()
 
     def take_pose_delays(self) -> list[float]:
         delays, self._pose_delays = self._pose_delays, []
         return delays
 
     def _publish(self) -> None:
-        start = time.monotonic()
-        for index, messages in itertools.cycle(enumerate(self._loop.frames)):
-            due = start + self.sent / self._loop.rate
-            if self._stopping.wait(due - time.monotonic()):
-                return
-            self._sent_at[index] = due
-            if self._awaited and due - self._awaited[1] > _GIVE_UP_S:
-                self._awaited, self.obstacles_missed = None, self.obstacles_missed + 1
-            if index in self._loop.boxes and not self._shows(self._loop.boxes[index]):
-                self._awaited = self._loop.boxes[index], due
-            self._camera.send(messages, self._without)
-            self.sent += 1
+        with self._player:
+            while not self._stopping.is_set():
+                # A frame's clock starts with the camera info that goes just ahead of its images.
+                for index, _ in enumerate(topic for topic in self._player.play() if topic == COLOUR_INFO):
+                    if self._stopping.is_set():
+                        return
+                    self._note_frame(index)
+
+    def _note_frame(self, index: int) -> None:
+        now = self._sent_at[index] = time.monotonic()
+        if self._awaited and now - self._awaited[1] > _GIVE_UP_S:
+            self._awaited, self.obstacles_missed = None, self.obstacles_missed + 1
+        if index in self._loop.boxes and not self._shows(self._loop.boxes[index]):
+            self._awaited = self._loop.boxes[index], now
+        self.sent += 1
 
     def _note_pose(self, message: PoseStamped) -> None:
         path = self._loop.path

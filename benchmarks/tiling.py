@@ -16,7 +16,7 @@ def tiled(state: MapState, copies: int, gap: int = 0) -> MapState:
     places = np.arange(gap, gap + copies)
     rows, columns = np.divmod(places, int(np.ceil(np.sqrt(gap + copies))))
     shifts = np.column_stack([columns, rows, 0 * rows]) * (np.ptp(main.cells // SIDE, axis=0) + 2)
-    submap_ids, patch_ids = places * state.next_keyframe_id, places * (int(patches.ids.max()) + 1)
+    submap_ids, patch_ids = places * state.next_keyframe_id, places * (int(patches.ids.max(initial=0)) + 1)
 
     gaussians = np.tile(main.gaussians, (copies, 1))
     gaussians["mean"] += shifts[:, None] * SIDE * state.voxel

@@ -18,7 +18,8 @@ def with_room(table: Array, rows: int, fill: int = 0) -> Array:
         return table
     grown = pager.zeros((max(rows, 2 * len(table)), *table.shape[1:]), table.dtype)
     # Copying bytes is several times faster than NumPy's field-by-field copy of records.
-    grown[: len(table)].view(np.uint8)[...] = table.view(np.uint8)
+    for part in pager.in_parts(len(table), table.strides[0]):
+        grown[: len(table)][part].view(np.uint8)[...] = table[part].view(np.uint8)
     if fill:
         grown[len(table) :] = fill
     return grown

@@ -8,10 +8,10 @@ import typing
 from typing import Any, TypeVar
 
 import numpy as np
-import safetensors.numpy
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.tensor_buffers import buffer_pieces, tensor_views
 
 Value = TypeVar("Value")
 
@@ -21,17 +21,22 @@ _field_types = functools.cache(typing.get_type_hints)
 
 def pack(value: object) -> bytes:
     """A safetensors buffer. Fields may be arrays, JSON values, dataclasses, optional ones or lists of them."""
+    return b"".join(packed_pieces(value))
+
+
+def packed_pieces(value: object) -> list[memoryview]:
+    """What `pack` joins. The arrays are not copied."""
     tensors: dict[str, Array] = {}
     layout = json.dumps(_describe(value, tensors))
-    return safetensors.numpy.save({**tensors, _LAYOUT: np.frombuffer(layout.encode(), np.uint8)})
+    return [piece.data for piece in buffer_pieces({**tensors, _LAYOUT: np.frombuffer(layout.encode(), np.uint8)})]
 
 
-def unpack(kind: type[Value], packed: bytes) -> Value:
-    """The inverse of `pack`. Raises ValueError if the bytes hold no such value."""
+def unpack(kind: type[Value], packed: bytes | Array) -> Value:
+    """The inverse of `pack`. Arrays are views of a writable buffer. Raises ValueError if it holds no such value."""
     try:
-        tensors = safetensors.numpy.load(packed)
+        tensors = tensor_views(np.frombuffer(packed, np.uint8))
         return typing.cast(Value, _rebuild(kind, json.loads(tensors[_LAYOUT].tobytes()), tensors))
-    except (safetensors.SafetensorError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"not a packed {kind.__name__}: {error}") from error
 
 
@@ -57,7 +62,8 @@ def _rebuild(kind: Any, layout: Any, tensors: dict[str, Array]) -> Any:
     if typing.get_origin(kind) is list:
         return [_rebuild(typing.get_args(kind)[0], item, tensors) for item in layout]
     if kind == Array:
-        return tensors[layout["tensor"]].view(_dtype(layout["dtype"])).reshape(layout["shape"])
+        array = tensors[layout["tensor"]].view(_dtype(layout["dtype"])).reshape(layout["shape"])
+        return np.require(array, requirements=["ALIGNED", "WRITEABLE"])  # or Numba would compile for a new type
     return layout
 
 

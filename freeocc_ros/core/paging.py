@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,12 @@ from numpy.typing import NDArray
 log = logging.getLogger(__name__)
 
 _SMALLEST_PAGED = 2**20
+_PART_BYTES = 2**25
 _RELEASE_EVERY_S = 5.0
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc"
 
 
 class Pager:
@@ -31,10 +37,14 @@ class Pager:
         self._resident = 0
         self._mapped: weakref.WeakValueDictionary[int, mmap.mmap] = weakref.WeakValueDictionary()
         self._released_at = 0.0
+        self._announced = False
+
+    def limit(self, megabytes: int) -> None:
+        self.budget = megabytes * 2**20
 
     @property
     def paged_bytes(self) -> int:
-        return sum(len(mapped) for mapped in self._mapped.values())
+        return sum(len(mapped) for mapped in self._mappings())
 
     def zeros(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
@@ -50,28 +60,50 @@ class Pager:
         weakref.finalize(table, self._count, -size)
         return table
 
+    def take(self, table: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+        """A copy of some rows, which counts against the budget too."""
+        taken = self.zeros((len(rows), *table.shape[1:]), table.dtype)
+        for part in self.in_parts(len(rows), table.strides[0]):
+            table.take(rows[part], axis=0, out=taken[part], mode="clip")  # the default mode copies twice
+        return taken
+
+    def in_parts(self, rows: int, row_bytes: int = 1) -> Iterator[slice]:
+        """For a pass over a whole table that leaves no more than a part of it in memory."""
+        step = max(_PART_BYTES // max(row_bytes, 1), 1)
+        for start in range(0, rows, step):
+            yield slice(start, start + step)
+            if rows > step:
+                self._release()
+
     def release_when_due(self) -> None:
+        if self._mapped and time.monotonic() - self._released_at > _RELEASE_EVERY_S:
+            self._release()
+
+    def _release(self) -> None:
         """Let go of all mapped pages. Those still in use come back from the system's cache."""
-        if self._mapped and (now := time.monotonic()) - self._released_at > _RELEASE_EVERY_S:
-            self._released_at = now
-            for mapped in list(self._mapped.values()):
-                mapped.madvise(mmap.MADV_DONTNEED)
+        self._released_at = time.monotonic()
+        for mapped in self._mappings():
+            mapped.madvise(mmap.MADV_DONTNEED)
+
+    def _mappings(self) -> list[mmap.mmap]:
+        # `valuerefs` is one step, so another thread may add a table meanwhile.
+        return [mapped for reference in self._mapped.valuerefs() if (mapped := reference()) is not None]
 
     def _count(self, size: int) -> None:
         self._resident += size
 
     def _map_file(self, size: int) -> mmap.mmap:
         # Not the system's temporary folder, which is often held in memory.
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc"
+        folder = cache_folder()
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
             file.truncate(size)
             if sys.platform == "linux":  # or a full disk would later end the process with SIGBUS
                 os.posix_fallocate(file.fileno(), 0, size)
             mapped = mmap.mmap(file.fileno(), size)
-        if not self._released_at:
+        if not self._announced:
             log.info("The map is past its memory budget. Distant parts now wait on the disk, under %s.", folder)
-            self._released_at = time.monotonic()
+            self._announced = True
         self._mapped[id(mapped)] = mapped
         return mapped
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.jit import compiled
 
 _LARGEST_CODE = 127
 
@@ -31,6 +32,18 @@ def quantise(features: Array) -> tuple[Array, Array]:
 
 def dequantise(codes: Array, scales: Array) -> Array:
     return np.asarray(codes * scales[:, None], np.float32)
+
+
+@compiled
+def products(codes: Array, scales: Array, rows: Array, embedding: Array) -> Array:
+    """Of some quantised rows with one (D,) float32 embedding."""
+    results = np.empty(len(rows), np.float32)
+    for i in range(len(rows)):
+        code, total = codes[rows[i]], np.float32(0)
+        for axis in range(len(code)):
+            total += np.float32(code[axis]) * embedding[axis]
+        results[i] = total * scales[rows[i]]
+    return results
 
 
 def perceptual(colours: Array) -> Array:

@@ -5,12 +5,14 @@ cost of a frame does not depend on how many submaps overlap it. A move touches o
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from itertools import chain, compress
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import VoxelSet, widen
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import GaussianUpdate, SweptBlocks
 from freeocc_ros.gaussians import carving, erosion, fusion
@@ -36,17 +38,22 @@ class Fragment:
         self._new_trail: list[Array] = []
         self._retraced = False
         self._stale = True
-        self._position = state.position if state else None
+        self._position = deepcopy(state.position) if state else None
         self._position_submap: int | None = None
         if state is not None:
-            fusion.insert(self.table, state.gaussians, state.cells, voxel, merge=False)
+            for part in pager.in_parts(len(state.gaussians), state.gaussians.itemsize):
+                fusion.insert(self.table, state.gaussians[part], state.cells[part], voxel, merge=False)
             for submap in state.submaps:
-                self._attach(Submap.restore(submap, voxel))
+                self._attach(Submap.restore(deepcopy(submap), voxel))
 
     def state(self, id: int) -> FragmentState:
         rows, cells = self.table.members()
         return FragmentState(
-            id, self.table.gaussians.take(rows), cells, [s.state() for s in self.submaps.values()], self._position
+            id,
+            pager.take(self.table.gaussians, rows),
+            cells,
+            [s.state() for s in self.submaps.values()],
+            self._position,
         )
 
     def fuse(self, submap: Submap, seen: DepthView, bins: Bins, count: int, stamp: float) -> None:
@@ -88,12 +95,19 @@ class Fragment:
             self._attach(submap)
 
     def changes(self, stamp: float) -> GaussianUpdate:
+        if self._stale:
+            self.forget_changes()
+            return self.snapshot(stamp)
         splats = self.table.take_changes()
         swept = self._swept.content(np.fromiter(self._swept_rows, np.int64))
         trail = self._trail() if self._retraced else np.array(self._new_trail, np.float32).reshape(-1, 3)
         update = GaussianUpdate(self._voxel, stamp, False, *splats, swept, trail, self._position, True, self._retraced)
-        stale, self._stale, self._retraced, self._swept_rows, self._new_trail = self._stale, False, False, set(), []
-        return self.snapshot(stamp) if stale else update
+        self._retraced, self._swept_rows, self._new_trail = False, set(), []
+        return update
+
+    def forget_changes(self) -> None:
+        self.table.forget_changes()
+        self._stale, self._retraced, self._swept_rows, self._new_trail = False, False, set(), []
 
     def snapshot(self, stamp: float) -> GaussianUpdate:
         return GaussianUpdate(

@@ -4,6 +4,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate, dequantise, quantise
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import UNTAGGED, FeatureView
@@ -26,6 +27,7 @@ class PatchTable:
         self._weights = np.zeros(0, np.float32)  # 0 marks a free row
         self._changed = np.zeros(0, bool)
         self._write(snapshot.ids, snapshot.codes, snapshot.scales, snapshot.weights)
+        self._changed[:] = False
 
     def lift(self, view: FeatureView, pose: Pose, gaussians: Array) -> Array:
         """Add a view, taken from `pose`, to the patches of the Gaussians that it sees. Returns all their patch ids."""
@@ -82,8 +84,10 @@ class PatchTable:
 
     def _write(self, ids: Array, codes: Array, scales: Array, weights: Array) -> None:
         self._make_room(int(ids.max(initial=-1)) + 1)
-        self._codes[ids], self._scales[ids], self._weights[ids], self._changed[ids] = codes, scales, weights, True
+        self._scales[ids], self._weights[ids], self._changed[ids] = scales, weights, True
+        for part in pager.in_parts(len(ids), codes.shape[1]):
+            self._codes[ids[part]] = codes[part]
 
     def _update(self, ids: Array, complete: bool) -> PatchUpdate:
-        rows = self._codes[ids], self._scales[ids], self._weights[ids]
+        rows = pager.take(self._codes, ids), self._scales[ids], self._weights[ids]
         return PatchUpdate(self._encoder, complete, ids.astype(np.int32), *rows, list(self._names))

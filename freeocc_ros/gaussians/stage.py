@@ -1,6 +1,7 @@
 """The gaussian stage: fuses keyframes, follows pose corrections and lifts features. It owns the map."""
 
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,7 @@ _FEWEST_VIEWS_PER_SWEEP, _GAUSSIANS_SWEPT_PER_VIEW = 20, 10_000
 class GaussianStage:
     def __init__(self, config: Config, state: MapState | None = None) -> None:
         """A restored map keeps its own voxel size."""
-        pager.budget = config.map.memory_budget * 2**20
+        pager.limit(config.map.memory_budget)
         self._config = config
         self._binner = Binner()
         self._lifted = 0  # views since unused patches were last dropped
@@ -42,8 +43,9 @@ class GaussianStage:
         self.stamp = state.stamp if state else 0.0
         self.fused = state.fused if state else 0
         self.next_keyframe_id = state.next_keyframe_id if state else 0
-        self.tracking = state.tracking if state else TrackingState()
-        self.appearance = state.appearance if state else None
+        # Copies, since a loaded state's arrays are views that would keep the whole file in memory.
+        self.tracking = deepcopy(state.tracking) if state else TrackingState()
+        self.appearance = deepcopy(state.appearance) if state else None
         self._unscaled = set(state.unscaled if state else [])
         self._patches = PatchTable(self.voxel, state.patches if state else None)
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
@@ -117,6 +119,9 @@ class GaussianStage:
         """What changed since the last call. The first call, and the first after most has moved, give the whole map."""
         return replace(self._fragments[MAIN].changes(self.stamp), scaled=self.scaled)
 
+    def forget_changes(self) -> None:
+        self._fragments[MAIN].forget_changes()
+
     def snapshot(self) -> GaussianUpdate:
         return replace(self._fragments[MAIN].snapshot(self.stamp), scaled=self.scaled)
 
@@ -156,5 +161,6 @@ class GaussianStage:
 
     def _drop_unused_patches(self) -> None:
         self._lifted = 0
-        tables = [fragment.table.gaussians for fragment in self._fragments.values()]
-        self._patches.keep(np.concatenate([np.zeros(0, np.int32), *(t["patch"][t["weight"] > 0] for t in tables)]))
+        tables = [fragment.table.used for fragment in self._fragments.values()]
+        parts = (table[part] for table in tables for part in pager.in_parts(len(table), table.itemsize))
+        self._patches.keep(np.concatenate([part["patch"][part["weight"] > 0] for part in parts]))

@@ -7,6 +7,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, lowest_bit, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT
 from freeocc_ros.gaussians.evidence import opacity
 
@@ -52,6 +53,11 @@ class GaussianTable:
     def __len__(self) -> int:
         return int(self.tallies[LIVING])
 
+    @property
+    def used(self) -> Array:
+        """The rows that have ever held a Gaussian."""
+        return self.gaussians[: self.tallies[USED]]
+
     def make_room(self, cells: Array) -> Array:
         """Room for one more Gaussian in each of (N, 3) voxels. Returns the rows of their blocks."""
         rows = self.index.add(cells, 3)
@@ -82,13 +88,16 @@ class GaussianTable:
         self.changed[rows] = False
         return self._splats(rows, everything=False)
 
+    def forget_changes(self) -> None:
+        self.blocks["changed"][np.flatnonzero(self.changed)], self.changed[:] = 0, False
+
     def all_splats(self) -> tuple[Array, Array, Array]:
         return self._splats(np.arange(1, self.index.size), everything=True)
 
     def _splats(self, rows: Array, everything: bool) -> tuple[Array, Array, Array]:
         size = _count_voxels(self.blocks, rows, everything)
         cells, counts = np.empty((size, 3), np.int32), np.empty(size, np.uint8)
-        splats = np.zeros(min(len(self), MAX_PER_VOXEL * size), SPLAT)
+        splats = (pager.zeros if everything else np.zeros)((min(len(self), MAX_PER_VOXEL * size),), SPLAT)
         count = _list_splats(self.gaussians, self.blocks, self.index.blocks, rows, everything, cells, counts, splats)
         return cells, counts, splats[:count]
 

@@ -80,8 +80,7 @@ class GaussianNode(StageNode):
         self._refiner = Refiner(self.config, stage)
         # Tied to the autosave, so that a restart from it leaves the tracker running.
         self._epoch = zlib.crc32(self._folder.autosave.name.encode())
-        stage.changes()  # the snapshots below say it all
-        stage.patch_changes()
+        stage.forget_changes()  # the snapshots below say it all
         for sender in (self._origin, self._gaussians, self._patches, self._views):
             sender.restart(self._epoch)
         if self.config.live.autosave_interval:
@@ -107,11 +106,11 @@ class GaussianNode(StageNode):
         with self.health.attempting("tagged"):
             self._stage.tag(features)
             self._feed.discard(features.keyframe)
-        self._patches.send(self._stage.patch_changes())
+        self._patches.send_changes(lambda: self._stage.patch_changes())
         self._hand_on()
 
     def _hand_on(self) -> None:
-        self._gaussians.send(self._stage.changes())
+        self._gaussians.send_changes(lambda: self._stage.changes())
         self._unsaved = True
 
     def _keep_tracking(self, tracking: TrackingState) -> None:

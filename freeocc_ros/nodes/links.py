@@ -1,10 +1,12 @@
 """Streams of updates from node to node, which mend themselves.
 
 Each update has the next sequence number, and in a lull a heartbeat repeats the last. A receiver that starts late or
-misses one asks for a snapshot, which then travels in the same stream.
+misses one asks for a snapshot, which then travels in the same stream. A large value travels in parts, each once the
+one before it has been taken in.
 """
 
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -13,11 +15,12 @@ from std_msgs.msg import UInt64
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe, PoseCorrection
-from freeocc_ros.core.packing import pack, unpack
+from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import FeatureView, GaussianUpdate, VoxelUpdate
 from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.msg import Packet
+from freeocc_ros.nodes.splitting import split_gaussians, split_patches, split_voxels
 from freeocc_ros.nodes.stage_node import StageNode
 
 Value = TypeVar("Value")
@@ -49,6 +52,7 @@ class Link(Generic[Value]):
     kind: type[Value]
     depth: int  # of the queues at both ends
     lossy: bool = False  # an update is of use even if the one before it was lost
+    split: Callable[[Value], list[Value]] = lambda value: [value]
 
     @property
     def topic(self) -> str:
@@ -58,14 +62,18 @@ class Link(Generic[Value]):
     def request_topic(self) -> str:
         return f"{self.topic}_request"
 
+    @property
+    def acknowledgement_topic(self) -> str:
+        return f"{self.topic}_acknowledgement"
+
 
 ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
 TRACKING = Link("tracking", TrackingState, 4, lossy=True)  # slam to gaussian
 VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
 FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
-GAUSSIANS = Link("gaussians", GaussianUpdate, 64)  # gaussian to occupancy
-PATCHES = Link("patches", PatchUpdate, 64)  # gaussian to query
-VOXELS = Link("voxels", VoxelUpdate, 256)  # occupancy to query
+GAUSSIANS = Link("gaussians", GaussianUpdate, 64, split=split_gaussians)  # gaussian to occupancy
+PATCHES = Link("patches", PatchUpdate, 64, split=split_patches)  # gaussian to query
+VOXELS = Link("voxels", VoxelUpdate, 256, split=split_voxels)  # occupancy to query
 
 
 def keyframes(config: Config) -> Link[Step]:
@@ -84,26 +92,58 @@ class Sender(Generic[Value]):
         self._health, self._link, self._snapshot = node.health, link, snapshot
         self._sequence = time.time_ns()
         self._last_snapshot = self._last_beat = 0
+        self._parts: deque[Value] = deque()  # of the value on its way
+        self._owed: Callable[[], Value] | None = None
         self._publisher = node.create_publisher(Packet, link.topic, link.depth)
         node.create_subscription(UInt64, link.request_topic, self._answer, 1)
+        node.create_subscription(UInt64, link.acknowledgement_topic, self._go_on, 10)
         node.on_tick(self._beat)
+        node.health.backlogs.append(lambda: len(self._parts))
 
     @property
     def heard(self) -> bool:
         return bool(self._publisher.get_subscription_count())
 
+    @property
+    def busy(self) -> bool:
+        """Whether parts are still to be sent."""
+        return bool(self._parts)
+
     def send(self, value: Value) -> int:
-        """Returns the size in bytes."""
+        """For links that split nothing. Returns the size in bytes."""
         self._sequence += 1
         return self._publish(value) if self.heard else 0
 
+    def send_changes(self, changes: Callable[[], Value]) -> None:
+        """`changes` is called now or, while parts are on their way, after the last. Meanwhile they add up."""
+        if self._parts:
+            self._owed = changes
+            return
+        self._parts += self._link.split(changes())
+        self._send_part()
+
     def restart(self, epoch: int) -> None:
         """Send a snapshot unasked."""
-        self.epoch = epoch
-        value = self._snapshot()
+        self.epoch, self._parts = epoch, deque()
+        if (value := self._snapshot()) is not None:
+            self._parts += self._link.split(value)
         self._sequence += 1
         self._last_snapshot = self._sequence
-        self._publish(value, snapshot=True)
+        self._publish(self._parts.popleft() if self._parts else None, snapshot=True)
+        self._pay_debt()
+
+    def _send_part(self) -> None:
+        self.send(self._parts.popleft())
+        self._pay_debt()
+
+    def _pay_debt(self) -> None:
+        if self._owed and not self._parts:
+            changes, self._owed = self._owed, None
+            self.send_changes(changes)
+
+    def _go_on(self, taken_in: UInt64) -> None:
+        if self._parts and taken_in.data == self._sequence:
+            self._send_part()
 
     def _answer(self, last_seen: UInt64) -> None:
         # A later snapshot than the receiver has seen is still on its way there.
@@ -111,15 +151,18 @@ class Sender(Generic[Value]):
             self.restart(self.epoch)
 
     def _beat(self) -> None:
+        while self._parts and not self.heard:
+            self._send_part()
         self._health.values[f"sent {self._link.name}"] = self._sequence
         if self.epoch != NO_EPOCH and self._sequence == self._last_beat:
             self._publish(None)
         self._last_beat = self._sequence
 
     def _publish(self, value: Value | None, snapshot: bool = False) -> int:
-        packet = Packet(epoch=self.epoch, sequence=self._sequence, snapshot=snapshot)
+        packet = Packet(epoch=self.epoch, sequence=self._sequence, snapshot=snapshot, partial=bool(self._parts))
         if value is not None:
-            packet.payload.frombytes(pack(value))
+            for piece in packed_pieces(value):
+                packet.payload.frombytes(piece)
             self._health.counts[f"{self._link.name} kB"] += len(packet.payload) // 1000
         self._publisher.publish(packet)
         return len(packet.payload)
@@ -137,9 +180,11 @@ class Receiver(Generic[Value]):
     ) -> None:
         self.epoch = NO_EPOCH  # of the last value delivered
         self.in_step = False
+        self.partial = False  # the last value delivered was a part, and more are to come
         self._health, self._link, self._deliver, self._restarted = node.health, link, deliver, restarted
         self._sequence = 0
         self._requests = node.create_publisher(UInt64, link.request_topic, 1)
+        self._acknowledgements = node.create_publisher(UInt64, link.acknowledgement_topic, 10)
         self._health.values[f"received {link.name}"] = "waiting"
         node.create_subscription(Packet, link.topic, self._receive, link.depth)
 
@@ -157,14 +202,16 @@ class Receiver(Generic[Value]):
             self._unpack(packet)
         if not self.in_step:
             self._requests.publish(UInt64(data=packet.sequence))
+        elif packet.partial:
+            self._acknowledgements.publish(UInt64(data=packet.sequence))
         self._health.values[f"received {self._link.name}"] = packet.sequence if self.in_step else "waiting"
 
     def _unpack(self, packet: Packet) -> None:
         try:
-            value = unpack(self._link.kind, packet.payload.tobytes())
+            value = unpack(self._link.kind, packet.payload)
         except ValueError as error:
             self._health.fail(self._link.name, f"{self._link.topic} is {error}. Run one release on all machines.")
             return
         self._health.clear(self._link.name)
-        self.epoch = packet.epoch
+        self.epoch, self.partial = packet.epoch, packet.partial
         self._deliver(value)

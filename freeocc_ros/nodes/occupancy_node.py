@@ -46,6 +46,7 @@ class OccupancyNode(StageNode):
 
             self._outputs.append(LatchedOutput(self, Octomap, "octomap", lambda: self._octomap(Octomap), SLOW_OUTPUT))
         self._unsent: list[VoxelUpdate] = []
+        self._rebuilt = False  # since the voxels were last handed on
         self._voxels = Sender(self, links.VOXELS, self._snapshot)
         self._hand_on = Throttle(self, lambda: _HAND_ON_EVERY_S, self._send_changes)
         self._gaussians = Receiver(self, links.GAUSSIANS, self._project)
@@ -58,10 +59,17 @@ class OccupancyNode(StageNode):
     def _project(self, update: GaussianUpdate) -> None:
         with self.health.timing("projected"):
             changes = self._stage.apply(update)
-        if changes.complete:
+        self._rebuilt |= changes.complete
+        if not self._rebuilt:
+            self._unsent.append(changes)
+        if self._gaussians.partial:
+            for output in self._outputs:
+                output.hold()
+            return
+        if self._rebuilt:
+            self._rebuilt = False
             self._voxels.restart(self._gaussians.epoch)
         else:
-            self._unsent.append(changes)
             self._hand_on.request()
         for output in self._outputs:
             output.changed()
@@ -71,8 +79,10 @@ class OccupancyNode(StageNode):
         return self._stage.snapshot()
 
     def _send_changes(self) -> None:
-        if self._unsent:
-            self._voxels.send(merged(self._unsent))
+        if self._voxels.busy:
+            self._hand_on.request()
+        elif self._unsent and not self._gaussians.partial:
+            self._voxels.send_changes(lambda: merged(self._unsent))
             self._unsent = []
 
     def _header(self) -> Header:
@@ -99,6 +109,8 @@ class OccupancyNode(StageNode):
 
     def _query_space(self, request: QuerySpace.Request, response: QuerySpace.Response) -> QuerySpace.Response:
         try:
+            if self._gaussians.partial:
+                raise UserError("The map is still arriving at this node. Ask again in a moment.")
             if request.points:
                 states, probabilities = self._grid.read(np.array(list(map(xyz_of, request.points))))
             else:

@@ -64,6 +64,10 @@ class LatchedOutput:
         else:
             self._withdraw()
 
+    def hold(self) -> None:
+        """Build nothing until the next `changed`, since the map is only half there."""
+        self._exists = False
+
     def _greet(self) -> None:
         # A volatile subscriber is not given the latched message, so each newcomer gets its own.
         count, listeners = self._publisher.get_subscription_count(), set()
@@ -78,6 +82,8 @@ class LatchedOutput:
             self._throttle.request()
 
     def _publish(self) -> None:
+        if not self._exists:
+            return
         with self._node.health.attempting(f"published {self._topic}"):
             self._publisher.publish(self._build())
             self._latched = True

@@ -83,7 +83,8 @@ class QueryNode(StageNode):
             return "The map has geometry only, since semantics.enabled is false."
         if not self._model.ready:
             return self._model.why_not
-        if self._voxels.epoch == NO_EPOCH or self._voxels.epoch != self._patches.epoch:
+        arriving = self._voxels.partial or self._patches.partial
+        if arriving or self._voxels.epoch == NO_EPOCH or self._voxels.epoch != self._patches.epoch:
             return "The map has not reached this node yet. If that lasts, check the gaussian and occupancy nodes."
         return ""
 

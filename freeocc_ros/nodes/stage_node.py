@@ -39,7 +39,6 @@ class StageNode(Node):  # type: ignore[misc]
         super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
         _log_through(self.get_logger())
         self.config = declare_config(self, self.adjustable)
-        pager.budget = self.config.map.memory_budget * 2**20
         self.health = Health()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._maps_seen, self._ticks = 0, itertools.count()

@@ -20,5 +20,5 @@ class Watch:
         self.robot = config.robot
         self.grid = VoxelGrid(config.map.voxel)
         receiver = Receiver(onlooker(client, config), VOXELS, self.grid.apply)
-        if not client.wait(lambda: receiver.in_step, client.timeout):
+        if not client.wait(lambda: receiver.in_step and not receiver.partial, client.timeout):
             raise UserError("The occupancy node sent no map. Check that the gaussian node runs, and see their logs.")

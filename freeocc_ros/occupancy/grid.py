@@ -9,6 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import VOXEL, VoxelUpdate
 
 OCCUPIED_ABOVE = 0.5
@@ -118,7 +119,7 @@ class VoxelGrid:
 
     def likelier_than(self, probability: float) -> Array:
         voxels = self._voxels[: self.cells.size]
-        return voxels.take(np.flatnonzero(voxels["probability"] > probability))
+        return pager.take(voxels, np.flatnonzero(voxels["probability"] > probability))
 
     def free_cells(self) -> Array:
         """(M, 3) int32."""

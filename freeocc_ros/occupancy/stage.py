@@ -20,7 +20,7 @@ Launcher = Callable[[Array, Array], tuple[Array, Array]]
 
 class OccupancyStage:
     def __init__(self, config: Config) -> None:
-        pager.budget = config.map.memory_budget * 2**20
+        pager.limit(config.map.memory_budget)
         self.grid = VoxelGrid(config.map.voxel)
         self._mirror = SplatMirror(self.grid.cells)
         self._project = choose_launcher(config.device)

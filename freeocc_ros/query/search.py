@@ -4,6 +4,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled
+from freeocc_ros.core.patches import PatchUpdate, products
 from freeocc_ros.query import colours
 from freeocc_ros.query.instances import Instance
 from freeocc_ros.query.phrases import Thing
@@ -19,10 +20,12 @@ _COLOURED_SHARE = 0.3  # of a segment's voxels, for it to be of a colour
 _INSIDE_SHARE = 0.2  # of an object's voxels, for a sector to report it
 
 
-def search(sector: Sector, background: Background, thing: Thing, embedding: Array, least: float) -> list[Instance]:
-    """The objects that score more than `least`."""
+def search(
+    sector: Sector, patches: PatchUpdate, background: Background, thing: Thing, embedding: Array, least: float
+) -> list[Instance]:
+    """The objects that score more than `least`. Row i of `patches` is patch i."""
     segments = sector.segments
-    cosines = segments.features @ embedding
+    cosines = products(segments.codes, segments.scales, np.arange(len(segments.sizes)), embedding)
     standings = background.standings(cosines)
     # To "something to sit on", the word "chair" is an answer and not a rival.
     fits = standings if thing.is_description else standings - background.shortfalls(cosines)
@@ -38,7 +41,7 @@ def search(sector: Sector, background: Background, thing: Thing, embedding: Arra
     rows = np.flatnonzero((owners >= 0)[segments.members])
     owner_of_row, found = owners[segments.members[rows]], []
     for owner in np.unique(owners[owners >= 0]):
-        own = _trim(rows[owner_of_row == owner], sector, background, embedding)
+        own = _trim(rows[owner_of_row == owner], sector, patches, background, embedding)
         if len(own) >= _FEWEST_VOXELS and sector.inside[own].mean() > _INSIDE_SHARE:
             best = np.sort(fits[segments.members[own]])[-max(_FEWEST_VOXELS, int(_BEST_SHARE * len(own))) :]
             if (value := float(score(best.mean(), len(own)))) > least:
@@ -46,11 +49,11 @@ def search(sector: Sector, background: Background, thing: Thing, embedding: Arra
     return found
 
 
-def _trim(rows: Array, sector: Sector, background: Background, embedding: Array) -> Array:
+def _trim(rows: Array, sector: Sector, patches: PatchUpdate, background: Background, embedding: Array) -> Array:
     """Pooling carries a thing's feature over what it stands on. The patches' own features show where it ends."""
     segments = sector.segments
-    patches, patch_of_row = np.unique(segments.patches[rows], return_inverse=True)
-    cosines = segments.codes[patches].astype(np.float32) @ embedding * segments.scales[patches]
+    ids, patch_of_row = np.unique(segments.voxels["patch"][rows].astype(np.int64), return_inverse=True)
+    cosines = products(patches.codes, patches.scales, ids, embedding)
     standings = background.standings(cosines[patch_of_row], segments.members[rows])
     best = np.sort(standings)[-max(_CORE_VOXELS, int(_CORE_SHARE * len(rows))) :]
     return np.asarray(rows[standings >= _OWN_PART * best[0]])

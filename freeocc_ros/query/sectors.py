@@ -38,7 +38,7 @@ class Sectors:
 
     def __init__(self, grid: VoxelGrid) -> None:
         self._grid = grid
-        self._patches = PatchUpdate()  # row i is patch i
+        self.patches = PatchUpdate()  # row i is patch i
         self._built: dict[Key, Sector] = {}
         self._wanted: dict[Key, Array] = {}  # the patch ids that each sector's voxels name
         self._stale: dict[Key, None] = {}  # longest waiting first
@@ -60,7 +60,7 @@ class Sectors:
         self._stale.update(dict.fromkeys(map(tuple, keys.blocks[1 : keys.size].tolist())))
 
     def patches_changed(self, update: PatchUpdate) -> None:
-        held = self._patches
+        held = self.patches
         if update.complete or update.encoder != held.encoder:
             held = PatchUpdate(codes=np.zeros((0, update.codes.shape[1]), np.int8))
             self._built.clear()
@@ -68,7 +68,7 @@ class Sectors:
         rows = int(update.ids.max(initial=-1)) + 1
         codes, scales, weights = (with_room(table, rows) for table in (held.codes, held.scales, held.weights))
         codes[update.ids], scales[update.ids], weights[update.ids] = update.codes, update.scales, update.weights
-        self._patches = PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
+        self.patches = PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
         if len(update.ids):
             touched = (key for key, ids in self._wanted.items() if np.isin(ids, update.ids, kind="table").any())
             self._stale.update(dict.fromkeys(touched))
@@ -96,7 +96,7 @@ class Sectors:
             self._built.pop(key, None)
             self._wanted.pop(key, None)
             return
-        table, named = self._patches, np.array(voxels["patch"])
+        table, named = self.patches, np.array(voxels["patch"])
         self._wanted[key] = np.unique(named)
         # Voxels and patches arrive separately, so a voxel may name a patch that is yet to come, or gone.
         usable = np.append(table.weights > 0, False)

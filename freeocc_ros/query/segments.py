@@ -13,7 +13,7 @@ import scipy.sparse.linalg
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled
-from freeocc_ros.core.patches import dequantise
+from freeocc_ros.core.patches import dequantise, quantise
 from freeocc_ros.query.surface import Links, Surface
 
 # Both weigh a link's strength against evidence, which is a patch's weight: voxels times views times tokens per metre.
@@ -29,21 +29,21 @@ _BAR_STEP = 1.5
 class Segments:
     voxels: Array  # (V,) VOXEL, whose patches may be borrowed
     members: Array  # (V,) the segment of each
-    patches: Array  # (V,) and the row of its patch in `codes` and `scales`
-    codes: Array  # (P, D) the patches' own features, before pooling
-    scales: Array  # (P,)
     sizes: Array  # (S,) in voxels
-    features: Array  # (S, D) float32
+    codes: Array  # (S, D) the pooled features, quantised: every new text reads all of them
+    scales: Array  # (S,)
     links: Links
+
+    @property
+    def features(self) -> Array:
+        return dequantise(self.codes, self.scales)
 
 
 def segment(surface: Surface, codes: Array, scales: Array, weights: Array, voxel: float) -> Segments:
     """The arrays are the rows of the patch table for the surface's patches."""
-    features = dequantise(codes, scales)
     if not len(weights):
-        return Segments(
-            surface.voxels, surface.members, surface.members, codes, scales, surface.sizes, features, surface.links
-        )
+        return Segments(surface.voxels, surface.members, surface.sizes, codes, scales, surface.links)
+    features = dequantise(codes, scales)
     links = surface.links
     unlikeness = _distances(features, links.first, links.second)
     sure = np.minimum(*(weights[side] / surface.sizes[side] for side in (links.first, links.second)))
@@ -58,9 +58,8 @@ def segment(surface: Surface, codes: Array, scales: Array, weights: Array, voxel
     sharing += sharing.T
     system = scipy.sparse.diags(np.bincount(groups, weights) + np.asarray(sharing.sum(axis=1)).ravel()) - sharing
     pooled = scipy.sparse.linalg.splu(system.tocsc(), "MMD_AT_PLUS_A").solve((pooling @ features).astype(np.float64))
-    members = groups[surface.members]
-    pooled = np.ascontiguousarray(pooled, np.float32)
-    return Segments(surface.voxels, members, surface.members, codes, scales, np.bincount(members), pooled, links)
+    members = groups[surface.members].astype(np.int32)
+    return Segments(surface.voxels, members, np.bincount(members), *quantise(np.ascontiguousarray(pooled, "f4")), links)
 
 
 def _merge(links: Links, weights: Array, scale: float) -> tuple[Array, Links]:

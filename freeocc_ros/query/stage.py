@@ -9,6 +9,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNSCALED, VoxelUpdate
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -48,6 +49,7 @@ class QueryStage:
     """Not thread-safe, except that `load` may run beside the two `apply` methods."""
 
     def __init__(self, config: Config) -> None:
+        pager.limit(config.map.memory_budget)
         self.grid = VoxelGrid(config.map.voxel)
         self._sectors = Sectors(self.grid)
         self._identities = Identities()
@@ -160,7 +162,7 @@ class QueryStage:
 
         @functools.lru_cache(_REMEMBERED_THINGS)
         def find(thing: phrases.Thing, least: float) -> list[Instance]:
-            return search(sector, background, thing, language.embed(thing.prompt), least)
+            return search(sector, self._sectors.patches, background, thing, language.embed(thing.prompt), least)
 
         return _Findings(sector, background, find)
 

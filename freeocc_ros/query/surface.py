@@ -7,6 +7,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import CellIndex, find_slot
 from freeocc_ros.core.jit import compiled
+from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import perceptual
 from freeocc_ros.core.updates import UNTAGGED
 
@@ -59,7 +60,7 @@ def describe_surface(voxels: Array, patches: Array) -> Surface:
     keys, contacts = np.unique(_contacts(index.index.table, index.slots, cells, members, len(ids)), return_counts=True)
     first, second = np.divmod(keys, max(len(ids), 1))
 
-    voxels, members = voxels.take(tagged), members[tagged]
+    voxels, members = pager.take(voxels, tagged), members[tagged]
     voxels["patch"] = patches[tagged]
     centres, spreads, colours = _moments(voxels["point"], voxels["colour"], members, sizes)
     colours = perceptual(colours)

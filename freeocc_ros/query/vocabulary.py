@@ -10,6 +10,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.semantics import SemanticsConfig
+from freeocc_ros.core.paging import cache_folder
 from freeocc_ros.query.phrases import Thing
 from freeocc_ros.semantics.text_encoder import TextEncoder
 
@@ -35,7 +36,7 @@ def vocabulary_for(encoder: TextEncoder) -> Vocabulary:
     names = _read_names()
     probe = _embed(encoder, names[:1])[0]
     digest = hashlib.sha256(probe.astype(np.float16).tobytes()).hexdigest()[:16]
-    cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc" / f"vocabulary-{digest}.npz"
+    cached = cache_folder() / f"vocabulary-{digest}.npz"
     for stored in map(_read, filter(Path.is_file, (_SHIPPED, cached))):
         first = stored.embeddings[0]
         if stored.names == names and first.shape == probe.shape and first @ probe > _SAME_MODEL:

@@ -4,7 +4,6 @@ Importing torch and open_clip takes longer than all the rest of a query from a c
 transformer. Its token table, two thirds of SigLIP2's text weights, stays on disk. Tests hold it to open_clip's output.
 """
 
-import json
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.tensor_buffers import tensor_views
 from freeocc_ros.semantics import model_files
 
 _BATCH = 8
@@ -100,13 +100,9 @@ class TextEncoder:
 
 
 def _map_weights(path: Path) -> dict[str, Array]:
-    """The text tower's tensors as views of the file, which the safetensors library would copy."""
-    data = np.asarray(np.memmap(path, np.uint8, "r"))
-    start = 8 + int(data[:8].view("<u8")[0])
-    weights = {}
-    for name, entry in json.loads(data[8:start].tobytes()).items():
-        if not name.startswith(("visual.", "logit_", "__metadata__")):
-            first, last = entry["data_offsets"]
-            stored = data[start + first : start + last].view({"F32": "<f4", "F16": "<f2"}[entry["dtype"]])
-            weights[name.removeprefix("text.")] = stored.reshape(entry["shape"]).astype(np.float32, copy=False)
-    return weights
+    tensors = tensor_views(np.asarray(np.memmap(path, np.uint8, "r")))
+    return {
+        name.removeprefix("text."): tensor.astype(np.float32, copy=False)
+        for name, tensor in tensors.items()
+        if not name.startswith(("visual.", "logit_"))
+    }

@@ -4,8 +4,11 @@ import hashlib
 import struct
 from pathlib import Path
 
+import numpy as np
+
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.packing import pack, unpack
+from freeocc_ros.core.packing import packed_pieces, unpack
+from freeocc_ros.core.paging import pager
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.storage.files import check_writable, replacing
 
@@ -31,10 +34,15 @@ def check_target(path: Path) -> None:
 
 def save_map(path: Path, state: MapState) -> None:
     check_target(path)
-    body = pack(state)
+    digest = hashlib.sha256()
     with replacing(path) as stream:
-        stream.write(_HEADER.pack(SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()))
-        stream.write(body)
+        stream.seek(_HEADER.size)
+        for piece in packed_pieces(state):
+            for part in pager.in_parts(len(piece)):
+                digest.update(piece[part])
+                stream.write(piece[part])
+        stream.seek(0)
+        stream.write(_HEADER.pack(SIGNATURE, FORMAT_VERSION, digest.digest()))
 
 
 def load_map(path: Path) -> MapState:
@@ -45,10 +53,13 @@ def load_map(path: Path) -> MapState:
                 raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
-            body = stream.read()
+            body, found = pager.zeros((max(path.stat().st_size - _HEADER.size, 0),), np.dtype("u1")), hashlib.sha256()
+            for part in pager.in_parts(len(body)):
+                stream.readinto(body[part].data)
+                found.update(body[part].data)
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
-    if version < 1 or hashlib.sha256(body).digest() != digest:
+    if version < 1 or found.digest() != digest:
         raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
     try:
         return unpack(MapState, body)

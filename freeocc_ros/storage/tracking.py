@@ -11,7 +11,7 @@ from freeocc_ros.slam.stage import SlamStage
 
 
 def resume_slam(config: Config, first_keyframe_id: int, earlier: TrackingState, background: bool = False) -> SlamStage:
-    memory = None if earlier.memory is None else unpack(Memory, earlier.memory.tobytes())
+    memory = None if earlier.memory is None else unpack(Memory, earlier.memory)
     return SlamStage(config, first_keyframe_id, background, memory)
 
 

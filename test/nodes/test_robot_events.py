@@ -1,5 +1,6 @@
-"""What a running robot meets, with poses from TF."""
+"""What a running robot meets, with poses from TF. The nodes are on simulated time that never runs."""
 
+import re
 import shutil
 from dataclasses import replace
 from itertools import repeat
@@ -7,14 +8,24 @@ from itertools import repeat
 import numpy as np
 import pytest
 from nav_msgs.msg import OccupancyGrid, Path
-from rcl_interfaces.srv import DescribeParameters
+from rcl_interfaces.srv import DescribeParameters, GetParameters
 from scipy.spatial import KDTree
 from sensor_msgs.msg import PointCloud2
 
-from freeocc_ros.core.config.loading import fields
+from benchmarks.live_camera import cells_of, cloud_points
+from benchmarks.tiling import tiled
+from freeocc_ros.core.config.loading import build_config, fields
+from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
+from freeocc_ros.core.rotations import pose_from
+from freeocc_ros.core.updates import SPLAT
 from freeocc_ros.nodes import conversions
+from freeocc_ros.nodes.camera_input import SILENT_AFTER_S
+from freeocc_ros.nodes.client import Client
+from freeocc_ros.nodes.splitting import PART_BYTES
+from freeocc_ros.nodes.watch import Watch
 from freeocc_ros.storage.map_file import load_map, save_map
+from freeocc_ros.storage.saved_map import SavedMap
 from scenes.interior import Palette, crate
 from scenes.layouts import corridor_loop, furnished_room, stair_room
 from scenes.messages import BODY_FROM_OPTICAL, COLOUR, DEPTH, TF
@@ -29,7 +40,7 @@ AT_CABINET = aimed((-1, 0, 1), np.pi / 2, 0.2)
 
 @pytest.fixture(scope="module")
 def running(start):
-    with start("live.path_topic:=/slam/path") as suite:
+    with start("live.path_topic:=/slam/path", "use_sim_time:=true") as suite:
         suite.until(lambda: "no colour topic /camera/camera/color/image_raw" in suite.complaint("slam"))
         suite.plug_in()
         yield suite
@@ -70,6 +81,60 @@ def test_silent_depth_is_named_with_its_fix(suite, room):
         suite.camera.show(frame, without=[DEPTH])
     suite.until(lambda: "align_depth.enable" in suite.complaint("slam"))
     assert f"0 on {DEPTH}" in suite.complaint("slam")
+
+
+def test_frames_that_never_pair_are_named_with_their_counts_and_fix(suite, room):
+    suite.clock += 1
+    for frame in suite.frames(room, [AT_TABLE] * 5):
+        suite.camera.show(replace(frame, stamp=frame.stamp + 0.8), without=[DEPTH])
+        suite.camera.show(frame, without=[COLOUR])
+    suite.clock += 1
+    suite.until(lambda: "enable_sync" in suite.complaint("slam"))
+    assert re.search(rf"\d+ on {COLOUR} and \d+ on {DEPTH}", suite.complaint("slam"))
+    assert not suite.cells()
+
+
+def test_a_silent_camera_is_reported_within_five_seconds_at_any_report_interval():
+    with pytest.raises(UserError, match="report_interval"):
+        build_config({"live.report_interval": 5.001 - SILENT_AFTER_S})
+
+
+def test_services_answer_in_the_middle_of_a_burst_with_the_clock_paused(suite, room):
+    assert suite.client.call(GetParameters, "gaussian_node/get_parameters", names=["use_sim_time"]).values[0].bool_value
+    assert list(suite.client.points([(1.7, 0.5, 0.7)]).states) == [-1]
+    suite.show(suite.frames(room, [AT_TABLE] * 3))
+    on_surface = suite.points()[0]
+    for frame in list(suite.frames(room, [AT_TABLE, AT_CABINET] * 30)):
+        suite.camera.show(frame)
+    assert suite.client.save_map("burst").success
+    assert list(suite.client.points([on_surface]).states) == [100]
+    suite.settle()
+    assert list(SavedMap.open(suite.maps / "burst").grid.states([on_surface])) == [100]
+
+
+def test_nearby_is_the_part_of_the_cloud_around_the_camera(suite, room):
+    suite.show(suite.frames(room, [AT_TABLE] * 3))
+    first = suite.cells()
+    assert cells_of(cloud_points(suite.latest(PointCloud2, "nearby"))) == first
+    away = pose_from((30, 0, 0), (0, 0, 0, 1))
+    suite.show(replace(frame, map_pose=away @ frame.map_pose) for frame in suite.frames(room, [AT_TABLE] * 3))
+    assert cells_of(cloud_points(suite.latest(PointCloud2, "nearby"))) == suite.cells() - first != set()
+
+
+def test_a_map_that_travels_in_parts_is_shown_only_whole(suite, room):
+    suite.show(suite.frames(room, [AT_TABLE] * 3))
+    small = len(suite.cells())
+    assert suite.client.save_map("small").success
+    state = load_map(suite.maps / "small")
+    copies = 3 * PART_BYTES // (len(state.main.gaussians) * SPLAT.itemsize)
+    save_map(suite.maps / "large", tiled(state, copies))
+    with suite.listening(PointCloud2, "occupancy") as heard:
+        assert suite.client.load_map("large").success
+        suite.until(lambda: heard and heard[-1].width > small)
+        suite.settle()
+    assert all(cloud.width == small or cloud.width > 0.99 * copies * small for cloud in heard)
+    with Client() as onlooker:
+        assert len(Watch(onlooker).grid.occupied()) == heard[-1].width
 
 
 def test_late_tf_is_waited_for_and_a_stale_pose_is_never_used(suite, room):

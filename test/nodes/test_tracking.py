@@ -48,6 +48,17 @@ def track(suite, poses, **options):
     return pose_of(heard[-1].pose.position, heard[-1].pose.orientation), from_map(tf), frames[-1]
 
 
+def test_with_no_floor_in_view_the_imu_levels_the_map(start):
+    """The camera is rolled and looks up at a wall."""
+    rolled = pose_from((0, 0, 0), (0, 0, np.sin(0.2), np.cos(0.2)))
+    poses = [aimed((-1.2 + 0.01 * step, -1.0, 1.5), -np.pi / 2, -0.2) @ rolled for step in range(8)]
+    with start(nodes="slam,gaussian", namespace="/robot2/freeocc") as suite:
+        suite.plug_in(imu=True)
+        pose, _, _ = track(suite, poses, imu=True)
+        suite.camera.unplug()
+    assert pose[2, :3] == pytest.approx(poses[-1][2, :3], abs=0.03)
+
+
 def test_a_tilted_camera_alone_gets_a_level_map_and_hangs_on_it_in_tf(suite):
     pose, transforms, _ = track(suite, SWEEP)
     assert (suite.value("slam", "poses"), suite.value("slam", "state")) == ("track", "tracking")

@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
+from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.nodes.background import FREEOCC
-from freeocc_ros.storage.map_file import load_map
+from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.layouts import furnished_room
 from scenes.paths import aimed
 
@@ -53,6 +55,11 @@ def test_geometry_outlives_a_missing_model_beside_another_robot_and_ctrl_c_saves
         reply = suite.client.ask("table")
         assert not reply.found
         assert str(tmp_path) in reply.message
+        assert suite.client.save_map("own").success
+        save_map(suite.maps / "other", replace(load_map(suite.maps / "own"), patches=PatchUpdate("another/model")))
+        reply = suite.client.load_map("other")
+        assert (reply.success, "another/model" in reply.message) == (False, True)
+        assert len(suite.cells()) > 1000
         names = {name for name, _ in suite.client.node.get_topic_names_and_types()}
         shared = {name for name in names if not name.startswith(("/robot1/", "/robot2/", "/camera/"))}
         assert shared <= {"/tf", "/tf_static", "/diagnostics", "/rosout", "/parameter_events"}

@@ -12,7 +12,7 @@ class MapConfig(Group):
     """Edge of a voxel, in metres."""
     max_range: float = Field(default=5.0, ge=0.2, le=30.0)
     """Depth beyond this, in metres, marks nothing, and clears only up to here."""
-    memory_budget: int = Field(default=1024, ge=1)
+    memory_budget: int = Field(default=256, ge=1)
     """Megabytes that the map's tables may take in each process. Past it, distant parts wait on the disk."""
 
     @model_validator(mode="after")

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.packing import pack
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.gaussians.patches import PatchTable
+from freeocc_ros.nodes import splitting
+from freeocc_ros.occupancy.grid import VoxelGrid
+from freeocc_ros.occupancy.stage import OccupancyStage
+from scenes.layouts import furnished_room
+from test.mapping_tools import Mapper, contents
+
+
+@pytest.fixture(scope="module")
+def mapper():
+    room = furnished_room()
+    return Mapper().look(room.scene, *room.stops[:4])
+
+
+@pytest.fixture(autouse=True)
+def _small_parts(monkeypatch):
+    monkeypatch.setattr(splitting, "PART_BYTES", 100_000)
+
+
+def test_the_parts_add_up_to_the_map_and_nothing_is_free_before_the_last(mapper):
+    stage, grid = OccupancyStage(Config()), VoxelGrid(0.05)
+    for apply, held, parts in (
+        (stage.apply, stage.grid, splitting.split_gaussians(mapper.gaussians.snapshot())),
+        (grid.apply, grid, splitting.split_voxels(mapper.grid.snapshot())),
+    ):
+        assert len(parts) > 3
+        for part in parts:
+            assert not len(held.free_cells())
+            apply(part)
+        assert contents(held) == contents(mapper.grid)
+        assert np.array_equal(held.trail, mapper.grid.trail)
+
+
+def test_only_the_first_part_of_the_patches_replaces_the_old_ones():
+    codes, ones = np.random.default_rng(0).integers(-99, 99, (500, 768), np.int8), np.ones(500, np.float32)
+    whole = PatchTable(0.05, PatchUpdate("model", True, np.arange(500, dtype=np.int32), codes, ones, ones)).snapshot()
+    parts = splitting.split_patches(whole)
+    assert [part.complete for part in parts] == [True, False, False, False]
+    columns = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("ids", "codes", "scales", "weights")
+    )
+    assert pack(PatchUpdate("model", True, *columns)) == pack(whole)
