@@ -34,13 +34,14 @@ def cache_folder() -> Path:
 class Pager:
     def __init__(self) -> None:
         self.budget = math.inf  # bytes
+        self.share = 1.0  # of the limit, where other processes hold the map too
         self._resident = 0
         self._mapped: weakref.WeakValueDictionary[int, mmap.mmap] = weakref.WeakValueDictionary()
         self._released_at = 0.0
         self._announced = False
 
     def limit(self, megabytes: int) -> None:
-        self.budget = megabytes * 2**20
+        self.budget = self.share * megabytes * 2**20
 
     @property
     def paged_bytes(self) -> int:

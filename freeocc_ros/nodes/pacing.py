@@ -13,6 +13,7 @@ SLOW_OUTPUT = 5.0
 """How many times `live.publish_interval` the outputs wait that only people and planners look at."""
 
 _REST_PER_WORK = 9.0
+_LONGEST_REST_S = 10.0  # reading a whole building once must not stop the upkeep for minutes
 
 
 class Throttle:
@@ -39,7 +40,7 @@ class Throttle:
         self._timer.cancel()
         self._owed, self._acted_at, start = False, time.monotonic(), time.thread_time()
         self._act()
-        self._rest = _REST_PER_WORK * (time.thread_time() - start)
+        self._rest = min(_REST_PER_WORK * (time.thread_time() - start), _LONGEST_REST_S)
 
 
 class LatchedOutput:

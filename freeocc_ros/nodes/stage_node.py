@@ -26,6 +26,7 @@ from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
 
 Result = TypeVar("Result")
 
+_NODES_WITH_TABLES = 3
 _TICKS_PER_TRIM = 5
 
 
@@ -39,6 +40,7 @@ class StageNode(Node):  # type: ignore[misc]
         super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
         _log_through(self.get_logger())
         self.config = declare_config(self, self.adjustable)
+        pager.share = 1 / _NODES_WITH_TABLES
         self.health = Health()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._maps_seen, self._ticks = 0, itertools.count()

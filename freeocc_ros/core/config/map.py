@@ -12,8 +12,8 @@ class MapConfig(Group):
     """Edge of a voxel, in metres."""
     max_range: float = Field(default=5.0, ge=0.2, le=30.0)
     """Depth beyond this, in metres, marks nothing, and clears only up to here."""
-    memory_budget: int = Field(default=256, ge=1)
-    """Megabytes that the map's tables may take in each process. Past it, distant parts wait on the disk."""
+    memory_budget: int = Field(default=512, ge=1)
+    """Megabytes that the map's tables may take, a third in each node that has any. The rest waits on the disk."""
 
     @model_validator(mode="after")
     def _bound_one_view(self) -> "MapConfig":
