@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet, lowest_bit, place_of
+from freeocc_ros.core.blocks import SIDE, VoxelSet, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL
 from freeocc_ros.gaussians.depth_view import NEAR_M, DepthView, to_camera, to_pixel, variance_at
 from freeocc_ros.gaussians.evidence import FLOOR, MISS, dissent, vote_against
-from freeocc_ros.gaussians.table import GaussianTable, mark, remove, write_cell
+from freeocc_ros.gaussians.table import GaussianTable, list_voxels, mark, remove, write_cell
 
 HIDDEN_BEHIND = 0.1
 """In voxels: a Gaussian farther than this behind the measured surface is out of sight."""
@@ -35,7 +35,7 @@ def erode(table: GaussianTable, seen: DepthView, blocks: Array, keyframe: int) -
     block_rows = table.index.find(blocks)
     most = min(len(table), MAX_PER_VOXEL * SIDE**3 * len(block_rows))
     rows, cells, thin = np.empty(most, np.int32), np.empty((most, 3), np.int32), np.empty(most, np.bool_)
-    held = table.gaussians, table.blocks, table.index.blocks, table.changed
+    held = table.gaussians, table.blocks, table.index.blocks, table.changed, table.places
     count = _judge_all(seen.view, seen.depth, block_rows, keyframe, *held, rows, cells, thin)
     if not count:
         return
@@ -66,6 +66,7 @@ def _judge_all(
     blocks: Array,
     origins: Array,
     changed: Array,
+    places: Array,
     rows: Array,
     cells: Array,
     thin: Array,
@@ -73,22 +74,18 @@ def _judge_all(
     """Cast the view's votes, and list the Gaussians that it sees through."""
     against, count = dissent(view), 0
     for block in block_rows:
-        for word in range(SIDE):
-            bits = blocks[block]["filled"][word]
-            while bits:
-                place = word * 64 + lowest_bit(bits)
-                bits &= bits - ONE
-                row = blocks[block]["heads"][place]
-                while row:
-                    gaussian = gaussians[row]
-                    verdict = _UNSEEN if gaussian["keyframe"] == keyframe else _judge(view, depth, gaussian, against)
-                    if verdict == _OUTVOTED:
-                        mark(blocks, changed, block, place)
-                    elif verdict != _UNSEEN:
-                        rows[count], thin[count] = row, verdict == _TOO_THIN
-                        write_cell(cells, count, origins, block, place)
-                        count += 1
-                    row = gaussian["next"]
+        for i in range(list_voxels(gaussians, blocks[block], blocks[block]["filled"], places)):
+            row = blocks[block]["heads"][places[i]]
+            while row:
+                gaussian = gaussians[row]
+                verdict = _UNSEEN if gaussian["keyframe"] == keyframe else _judge(view, depth, gaussian, against)
+                if verdict == _OUTVOTED:
+                    mark(blocks, changed, block, places[i])
+                elif verdict != _UNSEEN:
+                    rows[count], thin[count] = row, verdict == _TOO_THIN
+                    write_cell(cells, count, origins, block, places[i])
+                    count += 1
+                row = gaussian["next"]
     return count
 
 

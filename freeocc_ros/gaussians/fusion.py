@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import VoxelSet, find_block, is_set, place_of
+from freeocc_ros.core.blocks import AHEAD, VoxelSet, find_block, is_set, place_of, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL, UNTAGGED
 from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, Bins
@@ -72,6 +72,9 @@ def _fuse(
 ) -> None:
     observed, against, pose_slack = scratch[0], dissent(view), (GATE_SLACK * view["voxel"]) ** 2
     for i in range(len(rows)):
+        soon, later = min(i + AHEAD, len(rows) - 1), min(i + 2 * AHEAD, len(rows) - 1)
+        prefetch(blocks[rows[later]]["heads"], place_of(cells[later, 0], cells[later, 1], cells[later, 2]))
+        prefetch(gaussians, blocks[rows[soon]]["heads"][place_of(cells[soon, 0], cells[soon, 1], cells[soon, 2])])
         x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
         block, place = blocks[rows[i]], place_of(x, y, z)
         if _rests(gaussians, block["heads"][place], observed, view):

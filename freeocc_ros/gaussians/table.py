@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, lowest_bit, place_of
+from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, lowest_bit, place_of, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT
@@ -49,6 +49,7 @@ class GaussianTable:
         self.index = BlockIndex()
         self.blocks = np.zeros(1, BLOCK)
         self.changed = np.zeros(1, np.bool_)  # per block
+        self.places = np.empty(SIDE**3, np.int64)  # scratch for `list_voxels`
 
     def __len__(self) -> int:
         return int(self.tallies[LIVING])
@@ -70,7 +71,7 @@ class GaussianTable:
         chosen = np.arange(1, self.index.size, dtype=np.int32) if block_rows is None else block_rows
         most = min(len(self), MAX_PER_VOXEL * SIDE**3 * len(chosen))
         rows, cells = np.empty(most, np.int32), np.empty((most, 3), np.int32)
-        count = _list_members(self.gaussians, self.blocks, self.index.blocks, chosen, rows, cells)
+        count = _list_members(self.gaussians, self.blocks, self.index.blocks, chosen, self.places, rows, cells)
         return rows[:count], cells[:count]
 
     def take_out(self, rows: Array, cells: Array) -> Array:
@@ -98,7 +99,8 @@ class GaussianTable:
         size = _count_voxels(self.blocks, rows, everything)
         cells, counts = np.empty((size, 3), np.int32), np.empty(size, np.uint8)
         splats = (pager.zeros if everything else np.zeros)((min(len(self), MAX_PER_VOXEL * size),), SPLAT)
-        count = _list_splats(self.gaussians, self.blocks, self.index.blocks, rows, everything, cells, counts, splats)
+        held = self.gaussians, self.blocks, self.index.blocks
+        count = _list_splats(*held, rows, everything, self.places, cells, counts, splats)
         return cells, counts, splats[:count]
 
 
@@ -166,20 +168,31 @@ def _mark_cells(blocks: Array, changed: Array, rows: Array, cells: Array) -> Non
         mark(blocks, changed, rows[i], place_of(cells[i, 0], cells[i, 1], cells[i, 2]))
 
 
+@inlined
+def list_voxels(gaussians: Array, block: Any, chosen: Array, places: Array) -> int:
+    """The places of a block's voxels whose bits are set. Their first Gaussians start to load."""
+    count = 0
+    for word in range(SIDE):
+        bits = chosen[word]
+        while bits:
+            places[count] = word * 64 + lowest_bit(bits)
+            prefetch(gaussians, block["heads"][places[count]])
+            bits, count = bits & (bits - ONE), count + 1
+    return count
+
+
 @compiled_in_place
-def _list_members(gaussians: Array, blocks: Array, origins: Array, chosen: Array, rows: Array, cells: Array) -> int:
+def _list_members(
+    gaussians: Array, blocks: Array, origins: Array, chosen: Array, places: Array, rows: Array, cells: Array
+) -> int:
     count = 0
     for block in chosen:
-        for word in range(SIDE):
-            bits = blocks[block]["filled"][word]
-            while bits:
-                place = word * 64 + lowest_bit(bits)
-                bits &= bits - ONE
-                row = blocks[block]["heads"][place]
-                while row:
-                    rows[count] = row
-                    write_cell(cells, count, origins, block, place)
-                    count, row = count + 1, gaussians[row]["next"]
+        for i in range(list_voxels(gaussians, blocks[block], blocks[block]["filled"], places)):
+            row = blocks[block]["heads"][places[i]]
+            while row:
+                rows[count] = row
+                write_cell(cells, count, origins, block, places[i])
+                count, row = count + 1, gaussians[row]["next"]
     return count
 
 
@@ -202,26 +215,24 @@ def _list_splats(
     origins: Array,
     rows: Array,
     everything: bool,
+    places: Array,
     cells: Array,
     counts: Array,
     splats: Array,
 ) -> int:
     voxels = count = 0
     for block in rows:
-        for word in range(SIDE):
-            bits = blocks[block]["filled"][word]
-            if not everything:
-                bits, blocks[block]["changed"][word] = blocks[block]["changed"][word], 0
-            while bits:
-                place = word * 64 + lowest_bit(bits)
-                bits &= bits - ONE
-                write_cell(cells, voxels, origins, block, place)
-                row, first = blocks[block]["heads"][place], count
-                while row:
-                    _write_splat(splats[count], gaussians[row])
-                    count, row = count + 1, gaussians[row]["next"]
-                counts[voxels] = count - first
-                voxels += 1
+        held = blocks[block]
+        for i in range(list_voxels(gaussians, held, held["filled"] if everything else held["changed"], places)):
+            write_cell(cells, voxels, origins, block, places[i])
+            row, first = held["heads"][places[i]], count
+            while row:
+                _write_splat(splats[count], gaussians[row])
+                count, row = count + 1, gaussians[row]["next"]
+            counts[voxels] = count - first
+            voxels += 1
+        for word in range(0 if everything else SIDE):
+            held["changed"][word] = 0
     return count
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import CellIndex, find_slot, lowest_bit
+from freeocc_ros.core.blocks import AHEAD, CellIndex, find_slot, lowest_bit, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT, GaussianUpdate
 from freeocc_ros.occupancy.kernel import CANDIDATE_COLUMNS, CUTOFF, LOGISTIC
@@ -118,6 +118,8 @@ def _store(
     """Replace each voxel's splats, and note the neighbours that the old or the new ones reach."""
     taken = spills = 0
     for i in range(len(rows)):
+        prefetch(links, rows[min(i + 2 * AHEAD, len(rows) - 1)])
+        prefetch(pool, links[rows[min(i + AHEAD, len(rows) - 1)]]["members"][0])
         link, reach = links[rows[i]], 0
         for member in range(counts[i]):
             if link["members"][member] == 0:
@@ -188,6 +190,8 @@ def _gather(
     listed, per_metre = 0, 1.0 / voxel
     for i in range(len(starts) - 1):
         starts[i] = listed
+        prefetch(links, rows[min(i + 2 * AHEAD, len(rows) - 1)])
+        prefetch(pool, links[rows[min(i + AHEAD, len(rows) - 1)]]["members"][0])
         link, sources = links[rows[i]], np.int64(links[rows[i]]["sources"])
         while True:
             for member in range(link["count"]):

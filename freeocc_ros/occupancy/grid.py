@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of
+from freeocc_ros.core.blocks import AHEAD, SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import VOXEL, VoxelUpdate
@@ -172,6 +172,7 @@ def _classify(probability: Array, swept: Array, states: Array) -> None:
 def _scatter(table: Array, rows: Array, records: Array, swept: Array, touched: Array, extent: Array) -> None:
     """Store the records, put a box around them and the swept blocks, and widen the extent by it."""
     for i in range(len(rows)):
+        prefetch(table, rows[min(i + AHEAD, len(rows) - 1)])
         table[rows[i]] = records[i]
     for axis in range(3):
         low, high = _FARTHEST_CELL, -_FARTHEST_CELL
