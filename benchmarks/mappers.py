@@ -23,6 +23,7 @@ class FreeOcc:
         seconds = self.pipeline.tally.seconds
         before = seconds["fuse"] + seconds["project"]
         self.pipeline.process(frame)
+        _ = self.pipeline.grid  # reading it projects the frame, as the occupancy node does
         return seconds["fuse"] + seconds["project"] - before
 
     def cells(self) -> tuple[np.ndarray, np.ndarray]:

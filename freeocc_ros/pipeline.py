@@ -51,6 +51,8 @@ class Pipeline:
 
     @property
     def grid(self) -> VoxelGrid:
+        """What has changed is projected when this is read, since no other stage here needs the voxels."""
+        self._project()
         return self._occupancy.grid
 
     def run(self, frames: Iterable[Frame]) -> None:
@@ -93,8 +95,6 @@ class Pipeline:
                 self.gaussians.fuse(keyframe)
                 self._refiner.offer(keyframe)
                 self.tally.fused += keyframe.depth is not None
-        if result.correction or result.keyframes:
-            self._project()
         if self._semantics:
             with self._timed("semantics"):
                 for keyframe in result.keyframes:

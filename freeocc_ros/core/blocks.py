@@ -3,14 +3,9 @@
 Rows of every table start at 1. Row 0 stands for "none" and stays zero, so a missing block reads as an empty one.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.jit import compiled_in_place, inlined
@@ -21,39 +16,6 @@ ONE = np.uint64(1)
 ALL = np.uint64(2**64 - 1)
 _AXIS_MASK = 2**21 - 1
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
-
-def _count_trailing_zeros(_context: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.uint64), emit
-
-
-lowest_bit = cast(Callable[[Any], int], intrinsic(_count_trailing_zeros))
-"""Position of the lowest set bit of a uint64, in one instruction. For compiled code only."""
-
-
-def _prefetch(_context: Any, table: Any, row: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        array, pointer, number = (
-            context.make_array(table)(context, builder, arguments[0]),
-            cgutils.voidptr_t,
-            cgutils.int32_t,
-        )
-        stride = builder.extract_value(array.strides, 0)
-        start = cgutils.pointer_add(builder, array.data, builder.mul(arguments[1], stride), pointer)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        for address in (start, cgutils.pointer_add(builder, start, builder.sub(stride, stride.type(1)))):
-            builder.call(hint, [address, number(0), number(3), number(1)])  # to read, as data, into the nearest cache
-
-    return types.void(table, types.intp), emit
-
-
-prefetch = cast(Callable[[Array, Any], None], intrinsic(_prefetch))
-"""Start loading both ends of a table's row, which a loop will need AHEAD turns later. For compiled code only."""
-AHEAD = 8
 
 
 @inlined

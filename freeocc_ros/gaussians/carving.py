@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet, find_block, lowest_bit
+from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet, find_block
+from freeocc_ros.core.intrinsics import lowest_bit
 from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.updates import SweptBlocks
 from freeocc_ros.gaussians.depth_view import DepthView, block_centre, project_slab, slab_offsets, variance_at

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import AHEAD, VoxelSet, find_block, is_set, place_of, prefetch
+from freeocc_ros.core.blocks import VoxelSet, find_block, is_set, place_of
+from freeocc_ros.core.intrinsics import AHEAD, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL, UNTAGGED
 from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, Bins

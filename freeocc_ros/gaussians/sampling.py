@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import lowest_bit
+from freeocc_ros.core.intrinsics import lowest_bit
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.gaussians.depth_view import TILE
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, lowest_bit, place_of, prefetch
+from freeocc_ros.core.blocks import ONE, SIDE, BlockIndex, bit_of, place_of
+from freeocc_ros.core.intrinsics import lowest_bit, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT

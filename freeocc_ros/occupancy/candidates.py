@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import AHEAD, CellIndex, find_slot, lowest_bit, prefetch
+from freeocc_ros.core.blocks import CellIndex, find_slot
+from freeocc_ros.core.intrinsics import AHEAD, lowest_bit, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_VOXEL, SPLAT, GaussianUpdate
 from freeocc_ros.occupancy.kernel import CANDIDATE_COLUMNS, CUTOFF, LOGISTIC

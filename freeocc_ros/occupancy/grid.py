@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import AHEAD, SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of, prefetch
+from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of
+from freeocc_ros.core.intrinsics import AHEAD, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import VOXEL, VoxelUpdate
