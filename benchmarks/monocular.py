@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import typer
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from benchmarks.inputs import read_frames
 from benchmarks.tables import header, row
@@ -26,6 +27,7 @@ from scenes.layouts import corridor_loop, furnished_room
 from scenes.sensor import d435i
 
 NEAR_M = 0.1
+_FITTING_ROUNDS, _PAIRED_SHARE = 40, 0.7
 _COLOUR_ONLY = {"input.use_depth": False}
 _SCORES = "Within 10 cm %", "Coverage %", "Surface called free %", "and 10 cm from any obstacle %", "Frames/s"
 
@@ -45,6 +47,21 @@ def compare(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> 
     covered = KDTree(occupied).query(surface)[0] <= NEAR_M + 1e-4
     free = grid.states(transform(np.linalg.inv(true_from_map), surface)) == State.FREE
     return [100.0 * mask.sum() / max(len(mask), 1) for mask in (near, covered, free, free & ~covered)]
+
+
+def fitted(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> np.ndarray:
+    """The motion, turned and shifted until the map lies on the surface. A short path alone leaves degrees open."""
+    tree, points = KDTree(surface), grid.occupied()["point"]
+    for _ in range(_FITTING_ROUNDS):
+        moved = transform(true_from_map, points)
+        distances, nearest = tree.query(moved)
+        paired = distances < np.quantile(distances, _PAIRED_SHARE)
+        ours, theirs = moved[paired], surface[nearest[paired]]
+        step = np.eye(4)
+        step[:3, :3] = Rotation.align_vectors(theirs - theirs.mean(axis=0), ours - ours.mean(axis=0))[0].as_matrix()
+        step[:3, 3] = theirs.mean(axis=0) - step[:3, :3] @ ours.mean(axis=0)
+        true_from_map = step @ true_from_map
+    return true_from_map
 
 
 def recordings(data: Path, only: str) -> Iterator[tuple[str, list[Frame], list[Frame]]]:
@@ -73,11 +90,13 @@ def tracked(frames: list[Frame], surface: np.ndarray, scale_by: str) -> list[obj
         return [100.0 * fit.poses / len(frames), 100.0 * fit.error, "no map"]
     scale = 100.0 * (1.0 / fit.scale - 1.0) if pipeline.grid.scaled else "unscaled"
     scores = compare(pipeline.grid, surface, fit.true_from_map)
-    return [100.0 * fit.poses / len(frames), 100.0 * fit.error, scale, *scores, rate]
+    refitted = compare(pipeline.grid, surface, fitted(pipeline.grid, surface, fit.true_from_map))
+    both = [f"{by_path:.1f}, {by_surface:.1f}" for by_path, by_surface in zip(scores, refitted, strict=True)]
+    return [100.0 * fit.poses / len(frames), 100.0 * fit.error, scale, *both, rate]
 
 
 def main(data: Path, only: str = "") -> None:
-    """With --only, just the recordings whose names hold that text."""
+    """--only picks the recordings whose names hold a text. A tracked map is aligned by path, then by surface."""
     logging.disable(logging.WARNING)
     header("Recording", "Poses", "Posed %", "Scaled ATE cm", "Scale error %", *_SCORES)
     for name, with_depth, frames in recordings(data, only):

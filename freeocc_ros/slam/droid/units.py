@@ -31,7 +31,7 @@ class Units:
             return
         camera = track.session.camera.strided(COARSENESS)
         for node, key in keys.items():
-            if node > self._seen and key.coarse is not None and not self._gauge.settled:
+            if node > self._seen and key.coarse is not None and (self._gauge.on_trial or not self._gauge.settled):
                 self._gauge.observe(graph.poses[node], camera.unproject(graph.growth / key.coarse).reshape(-1, 3))
                 self._seen = node
 

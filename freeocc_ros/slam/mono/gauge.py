@@ -19,6 +19,10 @@ _SHORTEST_STEP_M = 0.02
 _SHORTEST_DRIVE_M = 0.5
 _WITNESSES = 3  # key views in a row that must agree on the floor
 _SAME_TILT, _SAME_HEIGHT = math.radians(3.0), 0.06
+_LOWER = 1.2
+_TRIAL_HEIGHTS = 6.0
+"""A plane that is _LOWER times as far down shows that the first was a table, unless the camera has since gone
+_TRIAL_HEIGHTS times its own height. Then it is the foot of a stair."""
 _CONE_LEVEL, _CONE_GRAVITY, _CONE_UNKNOWN = math.radians(8.0), math.radians(20.0), math.radians(50.0)
 
 
@@ -40,6 +44,12 @@ class Gauge:
         self._cone = _CONE_GRAVITY if gravity else _CONE_UNKNOWN
         self._ups: deque[Array] = deque(maxlen=_WITNESSES)
         self._heights: deque[float] = deque(maxlen=_WITNESSES)
+        self._trial_start: Array | None = None  # where the scale was set, until it is beyond doubt
+
+    @property
+    def on_trial(self) -> bool:
+        """Whether `observe` may yet find a lower floor."""
+        return self._trial_start is not None
 
     @property
     def settled(self) -> bool:
@@ -52,6 +62,9 @@ class Gauge:
 
     def observe(self, pose: Pose, points: Array) -> float:
         """Take a key view's points, in its own axes. Returns the factor by which the graph was rescaled."""
+        start = self._trial_start
+        if start is not None and np.linalg.norm(pose[:3, 3] - start) > _TRIAL_HEIGHTS * self.camera_height:
+            self._trial_start = None
         plane = floor_below(points, pose[2, :3], self._cone)
         if plane is None:
             return 1.0
@@ -66,8 +79,11 @@ class Gauge:
             graph.move(members, turn)
             self._cone, self._ups = _CONE_LEVEL, deque((turn[:3, :3] @ one for one in self._ups), _WITNESSES)
         height = float(np.mean(self._heights))
-        if self.settled or not np.ptp(self._heights) < _SAME_HEIGHT * height:
+        wanted = not self.settled or (self.on_trial and height > _LOWER * self.camera_height)
+        if not (wanted and np.ptp(self._heights) < _SAME_HEIGHT * height):
             return 1.0
+        self._trial_start = pose[:3, 3] * self.camera_height / height
+        self._heights += [math.nan] * _WITNESSES  # they were in the old unit
         graph.rescale(self.camera_height / height)
         logger.info("Found the floor: the map is now in metres, by robot.camera_height.")
         return self.camera_height / height

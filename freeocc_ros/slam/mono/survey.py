@@ -99,12 +99,14 @@ class Survey:
         if graph.fragments[node] != MAIN:
             return
         points = marks.positions(marks.seen_from(*near), graph.poses[node])
-        if gauge.settled:
-            if height := gauge.height(graph.poses[node], points):
-                self._hold_scale(node, height)
-        elif (factor := gauge.observe(graph.poses[node], points)) != 1.0:
+        settled = gauge.settled
+        # Across a weak tie, a lower floor shows only that the latest views have lost the scale.
+        consulted = not settled or (gauge.on_trial and self._last_weak <= self._last_measured)
+        if consulted and (factor := gauge.observe(graph.poses[node], points)) != 1.0:
             self._follow_scale(factor)
             self._height, self._last_measured = gauge.camera_height, node
+        elif settled and (height := gauge.height(graph.poses[node], points)):
+            self._hold_scale(node, height)
 
     def _hold_scale(self, node: int, height: float) -> None:
         """A lone camera's scale drifts, and a turn on the spot loses it. The floor gives it back."""

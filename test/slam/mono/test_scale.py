@@ -79,3 +79,20 @@ def test_what_was_fused_before_the_floor_was_seen_gets_its_metres_too(room, walk
     points = saved.grid.occupied()["point"]
     assert np.median(points[points[:, 2] > 0.2, 0]) == pytest.approx(2.5 - 0.8, abs=0.08)
     assert (ground_map(saved.grid, config.robot).cells == State.FREE).sum() > 50
+
+
+def test_a_table_that_was_taken_for_the_floor_gives_way_to_the_floor(room, shoot):
+    over_table = [aimed((1.4, 0.01 * step + 0.6, 1.0), 0.0, 0.75) for step in range(20)]
+    away = [aimed((1.4 - 0.02 * step, 0.8 - 0.012 * step, 1.0), 0.0, 0.75) for step in range(120)]
+    frames = alone(shoot(room, over_table + away))
+    pipeline = Pipeline(build_config({"semantics.enabled": False, "robot.camera_height": 1.0 - FLOOR}))
+
+    def length_of_first_stretch():
+        poses = pipeline.slam.trajectory().poses
+        return np.linalg.norm(poses[19, :3, 3] - poses[0, :3, 3])
+
+    pipeline.run(frames[:20])
+    assert pipeline.grid.scaled
+    assert length_of_first_stretch() > 2 * 19 * 0.01
+    pipeline.run(frames[20:])
+    assert length_of_first_stretch() == pytest.approx(19 * 0.01, rel=0.08)
