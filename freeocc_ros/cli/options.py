@@ -29,6 +29,8 @@ MapArgument = Annotated[Path, typer.Argument(metavar="MAP", help="A map file.", 
 PosesOption = Annotated[Poses | None, typer.Option("--poses", help="Where camera poses come from. Default: auto.")]
 NoSemanticsOption = Annotated[bool, typer.Option("--no-semantics", help="Map geometry only; no model is loaded.")]
 NoDepthOption = Annotated[bool, typer.Option("--no-depth", help="Map from colour alone.")]
+MaxRangeOption = Annotated[float | None, typer.Option(metavar="M", help="Farthest depth used. Default: 5.")]
+EveryFrameOption = Annotated[bool, typer.Option("--every-frame", help="Fuse all frames, not only keyframes.")]
 DeviceOption = Annotated[Device | None, typer.Option("--device", help="Where the heavy work runs. Default: auto.")]
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="YAML", help="A file of settings.")]
 ParameterOption = Annotated[

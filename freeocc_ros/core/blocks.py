@@ -13,7 +13,6 @@ from freeocc_ros.core.updates import SweptBlocks
 
 SIDE = 8
 ONE = np.uint64(1)
-ALL = np.uint64(2**64 - 1)
 _AXIS_MASK = 2**21 - 1
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

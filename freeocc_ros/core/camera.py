@@ -6,6 +6,9 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 
+Intrinsics = tuple[float, float, float, float]
+"""fx, fy, cx, cy."""
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -19,7 +22,7 @@ class Camera:
     cy: float
 
     @property
-    def intrinsics(self) -> tuple[float, float, float, float]:
+    def intrinsics(self) -> Intrinsics:
         return float(self.fx), float(self.fy), float(self.cx), float(self.cy)
 
     @property

@@ -26,11 +26,12 @@ def _prefetch(_context: Any, table: Any, row: Any) -> tuple[Any, Callable[..., A
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         array = context.make_array(table)(context, builder, arguments[0])
         pointer, number = cgutils.voidptr_t, cgutils.int32_t
+        offset: Any = cgutils.pointer_add
         stride = builder.extract_value(array.strides, 0)
-        start = cgutils.pointer_add(builder, array.data, builder.mul(arguments[1], stride), pointer)
+        start = offset(builder, array.data, builder.mul(arguments[1], stride), pointer)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        for address in (start, cgutils.pointer_add(builder, start, builder.sub(stride, stride.type(1)))):
+        for address in (start, offset(builder, start, builder.sub(stride, stride.type(1)))):
             builder.call(hint, [address, number(0), number(3), number(1)])  # to read, as data, into the nearest cache
 
     return types.void(table, types.intp), emit

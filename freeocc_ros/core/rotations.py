@@ -55,9 +55,3 @@ def slerp(first: Array, second: Array, fraction: float) -> Array:
     else:
         weights = np.sin((1.0 - fraction) * angle) / np.sin(angle), np.sin(fraction * angle) / np.sin(angle)
     return np.asarray(weights[0] * first + weights[1] * np.copysign(1.0, cosine) * second)
-
-
-def interpolate(first: Pose, second: Pose, fraction: float) -> Pose:
-    """The rigid pose that lies a fraction of the way from one to another: a straight line and a steady turn."""
-    position = first[:3, 3] + fraction * (second[:3, 3] - first[:3, 3])
-    return pose_from(position, slerp(quaternion_from_matrix(first), quaternion_from_matrix(second), fraction))

@@ -15,6 +15,9 @@ from freeocc_ros.core.frames import Viewpoint
 UNTAGGED = -1
 """The patch of a Gaussian or voxel that has no feature yet."""
 
+UNLABELLED = -1
+"""The class of a voxel in a map with no feature at all."""
+
 UNSCALED = (
     "The map is unscaled: its lengths are not metres, so it gives no Nav2 map and no goals. "
     "Map with odometry, or set robot.camera_height and show the camera the floor."

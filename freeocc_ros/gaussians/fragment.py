@@ -6,7 +6,7 @@ cost of a frame does not depend on how many submaps overlap it. A move touches o
 
 from collections.abc import Mapping
 from copy import deepcopy
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 
@@ -138,8 +138,8 @@ class Fragment:
             self._swept_rows.update(self._swept.put(SweptBlocks(swept.blocks, np.zeros_like(swept.bits))).tolist())
         others = list(self.submaps.values())
         boxes = np.array([submap.box for submap in others]).reshape(-1, 2, 3)
-        for submap in compress(others, ((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)):
-            for swept in submap.all_swept():
+        for index in np.flatnonzero(((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)):
+            for swept in others[index].all_swept():
                 self._swept.add(swept)
 
     def _trail(self) -> Array:

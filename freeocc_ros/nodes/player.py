@@ -22,6 +22,7 @@ from freeocc_ros.recordings.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 log = logging.getLogger(__name__)
 
 _WAIT_S = 30.0
+_WAIT_FOR_SLAM_S = 300.0  # a first start compiles the hot loops before it listens
 _MATCHING_S = 0.5
 _CLOCK_PERIOD_NS = 25_000_000
 _LONGEST_CATCH_UP_S = 0.5
@@ -52,9 +53,9 @@ class Player:
     def wait_for_listeners(self) -> None:
         """What is published before the nodes have found it would be lost."""
         images = [p for topic, p in self._publishers.items() if self._bag.topics[topic] in (IMAGE, COMPRESSED_IMAGE)]
-        log.info("Waiting up to %.0f s for a node to listen to the images.", _WAIT_S)
-        deadline, before, counts = time.monotonic() + _WAIT_S, None, None
-        while images and time.monotonic() < deadline:
+        log.info("Waiting for a node to listen to the images.")
+        start, before, counts = time.monotonic(), None, None
+        while images and time.monotonic() - start < self._patience():
             before, counts = counts, [publisher.get_subscription_count() for publisher in self._publishers.values()]
             if counts == before and any(publisher.get_subscription_count() for publisher in images):
                 return
@@ -77,6 +78,9 @@ class Player:
                 raise UserError(f"{topic} cannot be converted to ROS 2. Use `freeocc map` on this bag.") from error
             self._publishers[topic].publish(bytes(cdr))
             yield topic
+
+    def _patience(self) -> float:
+        return _WAIT_FOR_SLAM_S if "slam_node" in self._node.get_node_names() else _WAIT_S
 
     def _advertise(self, topic: str) -> Any | None:
         kind = self._bag.topics[topic]

@@ -1,11 +1,8 @@
 """The node that encodes views, with whatever time the others leave."""
 
-import os
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
+from freeocc_ros.core.threads import background_worker
 from freeocc_ros.nodes import links, warmup
 from freeocc_ros.nodes.links import Receiver, Sender, Step
 from freeocc_ros.nodes.model_loader import ModelLoader
@@ -23,7 +20,7 @@ class SemanticNode(StageNode):
         warmup.semantics()
         self._stage = SemanticStage(self.config)
         self._model = ModelLoader(self, self._stage.load)
-        self._encoder = ThreadPoolExecutor(1, initializer=_be_nice)
+        self._encoder = background_worker(_NICENESS)
         self._encoding = False
         self._features = Sender(self, links.FEATURES, lambda: None)
         self._views = Receiver(self, links.VIEWS, self._offer, self._start_over)
@@ -50,9 +47,3 @@ class SemanticNode(StageNode):
             if view is not None and epoch == self._features.epoch:
                 self._features.send(view)
         self._encoding = False
-
-
-def _be_nice() -> None:
-    """On Linux this affects one thread, and those that it starts."""
-    thread = threading.get_native_id()
-    os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + _NICENESS)

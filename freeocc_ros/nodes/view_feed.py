@@ -7,6 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Keyframe
+from freeocc_ros.core.outlooks import most_redundant
 from freeocc_ros.core.poses import separation
 
 CAPACITY_BYTES = 32_000_000
@@ -50,7 +51,8 @@ class ViewFeed:
         self._newest = self._views[keyframe.id] = compress(keyframe, keyframe.depth)
         self._unsent.add(keyframe.id)
         while len(self._views) > 1 and sum(map(_size_of, self._views.values())) > self._capacity:
-            self.discard(self._most_redundant())
+            poses = np.array([view.viewpoint.pose for view in self._views.values()])
+            self.discard(list(self._views)[most_redundant(poses)])
 
     def take(self) -> Keyframe | None:
         """The newest view not yet sent: what the robot sees now matters most."""
@@ -71,11 +73,3 @@ class ViewFeed:
             return False
         distance, angle = separation(keyframe.viewpoint.pose, self._newest.viewpoint.pose)
         return distance < _LEAP[0] and angle < _LEAP[1]
-
-    def _most_redundant(self) -> int:
-        """The older of the two views that are most alike in place and direction."""
-        rays = np.array([view.viewpoint.pose[:3, 2:].ravel() for view in self._views.values()])
-        squares = np.square(rays).sum(axis=1)
-        distances = squares[:, None] + squares - 2.0 * rays @ rays.T
-        distances[np.tril_indices(len(rays))] = np.inf
-        return list(self._views)[int(distances.min(axis=1).argmin())]

@@ -41,7 +41,7 @@ def find_floor(grid: VoxelGrid, robot: RobotConfig) -> Array | None:
     tops, hollow = heights[x, y, z], free.any(axis=2)[x, y] & (free.argmax(axis=2)[x, y] < z)
 
     stood = np.zeros(states.shape[:2], bool)
-    trail = np.floor(grid.trail[np.abs(grid.trail[:, 2] - grid.position[2]) < 0.5] / grid.voxel).astype(int) - low
+    trail = np.floor(grid.storey_trail / grid.voxel).astype(int) - low
     trail = trail[((trail[:, :2] >= 0) & (trail[:, :2] < stood.shape)).all(axis=1)]
     stood[trail[:, 0], trail[:, 1]] = True
 

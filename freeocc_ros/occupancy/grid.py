@@ -19,6 +19,7 @@ FREE_BELOW = 0.3
 
 _FARTHEST_CELL = 2**23 - 1  # the block index wraps around beyond this
 _REMEMBERED_UPDATES = 256
+_SAME_STOREY_M = 0.5
 
 
 Tables = tuple[Array, Array, Array, Array, Array, float]
@@ -83,6 +84,12 @@ class VoxelGrid:
     def trail(self) -> Array:
         """(T, 3) places where the camera has been."""
         return self._trail[: self._trail_length]
+
+    @property
+    def storey_trail(self) -> Array:
+        """The part of the trail at about the camera's present height."""
+        height = np.nan if self.position is None else self.position[2]
+        return np.asarray(self.trail[np.abs(self.trail[:, 2] - height) < _SAME_STOREY_M])
 
     @property
     def tables(self) -> Tables:

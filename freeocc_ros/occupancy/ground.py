@@ -130,12 +130,11 @@ class GroundMapper:
 
     def _free_where_stood(self) -> None:
         ground, grid = self._current, self._grid
-        if ground.floor is None or grid.position is None:
+        if ground.floor is None:
             return
         radius = int(min(_STOOD_RADIUS_M, self._robot.radius) / grid.voxel)
         offsets = np.indices((2 * radius + 1,) * 2).reshape(2, -1).T - radius
-        same_storey = grid.trail[np.abs(grid.trail[:, 2] - grid.position[2]) < 0.5]
-        pixels = (ground.pixels(same_storey)[:, None] + offsets[np.hypot(*offsets.T) <= radius]).reshape(-1, 2)
+        pixels = (ground.pixels(grid.storey_trail)[:, None] + offsets[np.hypot(*offsets.T) <= radius]).reshape(-1, 2)
         column, row = pixels[((pixels >= 0) & (pixels < ground.cells.shape[::-1])).all(axis=1)].T
         ground.cells[row, column] = np.maximum(ground.cells[row, column], np.int8(State.FREE))
 

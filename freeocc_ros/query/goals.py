@@ -7,8 +7,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from freeocc_ros.occupancy.ground import GroundMap, GroundMapper
-
-Vector = tuple[float, float, float]
+from freeocc_ros.query.answers import Vector
 
 FARTHEST_M = 2.0
 """From the goal to the object's box."""
@@ -78,7 +77,7 @@ class GoalFinder:
         if grid.position is None or not free.any():
             return np.zeros(free.shape, bool)
         radius = self._robot.radius / ground.resolution + 0.71  # to the far corner of a cell
-        trail = grid.trail[np.abs(grid.trail[:, 2] - grid.position[2]) < 0.5]
+        trail = grid.storey_trail
         column, row = np.clip(ground.pixels(np.vstack([trail, grid.position])), 0, np.array(free.shape[::-1]) - 1).T
         visited = np.zeros_like(free)
         visited[row, column] = True

@@ -11,7 +11,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNSCALED, VoxelUpdate
+from freeocc_ros.core.updates import UNLABELLED, UNSCALED, VoxelUpdate
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases, relations
 from freeocc_ros.query.answers import Answer, Entry, Match
@@ -25,7 +25,6 @@ from freeocc_ros.query.search import search
 from freeocc_ros.query.sectors import Sector, Sectors
 from freeocc_ros.query.vocabulary import Vocabulary
 
-UNLABELLED = -1
 FOUND_ABOVE = 0.5
 
 _PATIENCE_S = 0.05

@@ -22,10 +22,6 @@ _COLOUR_WORDS = {"color", "colour", "rgb"}
 _OTHER_WORDS = re.compile(r"infra|^ir\d?$|confidence|disparity|mask|^to$|segment|label|semantic|debug")
 
 
-class MissingTopicError(UserError):
-    """On a running robot, the topic may still appear."""
-
-
 @dataclass(frozen=True)
 class Topics:
     """Full names. An empty one is a stream that is not there."""
@@ -66,17 +62,6 @@ def select_topics(available: Mapping[str, str], config: InputConfig) -> Topics:
     return Topics(*names, types={name: available[name] for name in names if name})
 
 
-def expected_topics(config: InputConfig) -> dict[str, str]:
-    """What a robot should publish, by the settings and else by the RealSense driver's names."""
-    topics = {"/tf": TF, "/tf_static": TF}
-    for image in (config.colour_topic or DEFAULT_COLOUR, config.depth_topic or DEFAULT_DEPTH):
-        image = _absolute(image)
-        topics[image] = IMAGE if image == _stream(image) else COMPRESSED_IMAGE
-        topics[_sibling_info(image)] = CAMERA_INFO
-    others = ((config.odometry_topic, ODOMETRY), (config.imu_topic, IMU))
-    return topics | {_absolute(name): kind for name, kind in others if name}
-
-
 def is_aligned(depth_topic: str) -> bool:
     """Whether the name says that this depth is registered to the colour camera."""
     return bool(re.search(r"(?<!un)aligned(?!_depth_to_infra)|(?<!un)registered|depth_to_(rgb|color)", depth_topic))
@@ -98,11 +83,11 @@ def _select_camera(images: list[str], config: InputConfig) -> tuple[str, str]:
         colours = _matching(config.colour_topic, images, colours, "colour")
         depths = [name for name in depths if _stream(name) != _stream(colours[0])]
     if not colours:
-        raise MissingTopicError(_missing("colour", DEFAULT_COLOUR, images))
+        raise UserError(_missing("colour", DEFAULT_COLOUR, images))
     if depths:
         cameras = {max(colours, key=lambda name: _colour_fit(name, depth)) for depth in depths}
     elif config.use_depth:
-        raise MissingTopicError(f"{_missing('depth', DEFAULT_DEPTH, images)} For colour alone, pass --no-depth.")
+        raise UserError(f"{_missing('depth', DEFAULT_DEPTH, images)} For colour alone, pass --no-depth.")
     else:
         best = max(colours, key=_colour_rank)
         cameras = {name for name in colours if _colour_rank(name)[:-1] == _colour_rank(best)[:-1]}
@@ -170,7 +155,7 @@ def _matching(wanted: str, images: list[str], candidates: list[str], role: str) 
     found = found or [name for name in images if _absolute(_stream(name)) == wanted]
     found = found or [name for name in candidates if _absolute(name).startswith(wanted + "/")]
     if not found:
-        raise MissingTopicError(_missing(role, wanted, images))
+        raise UserError(_missing(role, wanted, images))
     return found
 
 
@@ -178,7 +163,7 @@ def _named(wanted: str, topics: list[str], role: str) -> str:
     for name in topics:
         if _absolute(name) == _absolute(wanted):
             return name
-    raise MissingTopicError(f"There is no {role} topic {wanted}. Set input.{role.lower()}_topic: {_listed(topics)}.")
+    raise UserError(f"There is no {role} topic {wanted}. Set input.{role.lower()}_topic: {_listed(topics)}.")
 
 
 def _missing(role: str, expected: str, images: list[str]) -> str:

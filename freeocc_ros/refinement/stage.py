@@ -1,12 +1,11 @@
 """Refinement as the pipeline and the gaussian node run it. While it is off, it keeps no views and loads no torch."""
 
-import os
-import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe
+from freeocc_ros.core.threads import background_worker
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import Appearance, MapState
 from freeocc_ros.refinement.looks import appearance_of
@@ -30,7 +29,7 @@ class Refiner:
             from freeocc_ros.refinement.fitting import fit
 
             self._fit, self._device = fit, torch_device(config.device)
-            self._worker = ThreadPoolExecutor(1, initializer=_stand_back)
+            self._worker = background_worker(_NICENESS)
 
     def offer(self, keyframe: Keyframe) -> None:
         if self._seconds:
@@ -62,7 +61,3 @@ class Refiner:
         deadline = time.monotonic() + self._seconds
         looks, refined = self._fit(state, views, self._device, lambda: self._closed or time.monotonic() >= deadline)
         return appearance_of(state, looks, refined)
-
-
-def _stand_back() -> None:
-    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)

@@ -9,7 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Keyframe, Viewpoint
-from freeocc_ros.slam.memory import outlooks
+from freeocc_ros.core.outlooks import most_redundant
 
 CAPACITY = 160  # of at most 400 kB each
 _MOST_PIXELS = 320 * 240
@@ -45,8 +45,5 @@ class ViewStore:
             return False
         self.views.append(reduced(keyframe.camera, keyframe.colour, keyframe.depth, keyframe.viewpoint))
         if len(self.views) > self._capacity:
-            places = outlooks(np.array([view.viewpoint.pose for view in self.views]))
-            distances = np.square(places[:, None] - places).sum(axis=2)
-            distances[np.tril_indices(len(places))] = np.inf
-            del self.views[int(distances.min(axis=1).argmin())]
+            del self.views[most_redundant(np.array([view.viewpoint.pose for view in self.views]))]
         return True

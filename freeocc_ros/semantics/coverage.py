@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.camera import Camera, Intrinsics
 from freeocc_ros.core.frames import DepthNoise, Keyframe
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.reprojection import Point, lifted, moved, projected
 
 _SAMPLES = 12_000  # a cup at 3 m still covers three by three
 _ZOOM = 2.5
@@ -148,24 +149,22 @@ def _detail(colour: Array, samples: Camera) -> Array:
     return np.asarray(detail * (_BUSY / max(_BUSY, float(detail.mean()))))
 
 
-Intrinsics = tuple[float, float, float, float]
-
-
 @inlined
 def _has_gone(
     look_from_view: Pose,
-    point: tuple[float, float, float],
+    point: Point,
     way: float,
     slack: float,
     nearest: Array,
     intrinsics: Intrinsics,
 ) -> bool:
     """Whether the view sees through what hid a point from the look, this part of the way from there to the point."""
-    m, (fx, fy, cx, cy) = look_from_view, intrinsics
+    m = look_from_view
     x = way * point[0] - (1 - way) * (m[0, 0] * m[0, 3] + m[1, 0] * m[1, 3] + m[2, 0] * m[2, 3])
     y = way * point[1] - (1 - way) * (m[0, 1] * m[0, 3] + m[1, 1] * m[1, 3] + m[2, 1] * m[2, 3])
     z = way * point[2] - (1 - way) * (m[0, 2] * m[0, 3] + m[1, 2] * m[1, 3] + m[2, 2] * m[2, 3])
-    across, down = x / z * fx + cx + 0.5, y / z * fy + cy + 0.5
+    u, v, _ = projected(intrinsics, (x, y, z))
+    across, down = u + 0.5, v + 0.5
     in_view = z > 0.1 and 0 <= across < nearest.shape[1] and 0 <= down < nearest.shape[0]
     return bool(in_view and nearest[int(down), int(across)] > z + slack)
 
@@ -185,26 +184,21 @@ def _compare(
     If a later look did, the sample is out of date, and counts as seen.
     """
     depth, own_nearest, colours, intrinsics = view
-    fx, fy, cx, cy = intrinsics
-    seen_depth, nearest, darkest, brightest, (seen_fx, seen_fy, seen_cx, seen_cy) = look
-    m = look_from_view
+    seen_depth, nearest, darkest, brightest, seen_intrinsics = look
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             z = depth[row, column]
-            x, y = (column - cx) / fx * z, (row - cy) / fy * z
-            there = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            if z <= 0 or there <= 0.1:
-                continue
-            across = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / there * seen_fx + seen_cx + 0.5
-            down = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / there * seen_fy + seen_cy + 0.5
-            if not (0 <= across < seen_depth.shape[1] and 0 <= down < seen_depth.shape[0]):
+            point = lifted(intrinsics, column, row, z)
+            across, down, there = projected(seen_intrinsics, moved(look_from_view, point, 1.0))
+            across, down = across + 0.5, down + 0.5
+            if not (z > 0 and there > 0.1 and 0 <= across < seen_depth.shape[1] and 0 <= down < seen_depth.shape[0]):
                 continue
             u, v = int(across), int(down)
             slack = _DEPTH_SLACK_M + 3 * _NOISE_GROWTH * max(z, there) ** 2
             seen = abs(seen_depth[v, u] - there) < 2 * slack
             differs = nearest[v, u] > there + slack
             if not seen and 0 < seen_depth[v, u] < there:
-                differs = _has_gone(m, (x, y, z), seen_depth[v, u] / there, slack, own_nearest, intrinsics)
+                differs = _has_gone(look_from_view, point, seen_depth[v, u] / there, slack, own_nearest, intrinsics)
             for channel in range(3 if seen else 0):
                 level = np.int64(colours[row, column, channel])
                 differs |= (

@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.pyramid import Intrinsics, Level, Pyramid
+from freeocc_ros.core.reprojection import lifted, moved, projected
+from freeocc_ros.slam.pyramid import Level, Pyramid
 
 _MOST_MOVING = 0.65  # of the readings; beyond it there is too little else to track
 _AROUND = np.ones((3, 3), np.uint8)
@@ -30,20 +32,15 @@ def split_background(pyramid: Pyramid, earlier: Level | None, view_from_earlier:
 
 
 @compiled_in_place
-def _splat(depth: Array, intrinsics: Intrinsics, m: Pose, out: Array) -> None:
+def _splat(depth: Array, intrinsics: Intrinsics, motion: Pose, out: Array) -> None:
     """The nearest depth that lands around each pixel of `out`."""
-    fx, fy, cx, cy = intrinsics
     height, width = depth.shape
     for row in range(height):
         for column in range(width):
-            z = depth[row, column]
-            x, y = (column - cx) / fx * z, (row - cy) / fy * z
-            moved = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            if z <= 0.0 or moved < 0.05:
+            u, v, z = projected(intrinsics, moved(motion, lifted(intrinsics, column, row, depth[row, column]), 1.0))
+            if depth[row, column] <= 0.0 or z < 0.05:
                 continue
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / moved * fx + cx
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / moved * fy + cy
             for j in range(max(int(v), 0), min(int(v + 2.0), height)):
                 for i in range(max(int(u), 0), min(int(u + 2.0), width)):
-                    if out[j, i] == 0.0 or moved < out[j, i]:
-                        out[j, i] = moved
+                    if out[j, i] == 0.0 or z < out[j, i]:
+                        out[j, i] = z

@@ -3,16 +3,13 @@
 import logging
 import math
 
-import cv2
 import numpy as np
 
 from freeocc_ros.core.frames import Frame, Trajectory
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.corrections import follow_path, spread_jump
 from freeocc_ros.slam.graph import Graph, Placement, Placements
-from freeocc_ros.slam.memory import Snapshot
-from freeocc_ros.slam.places import Place, Places
-from freeocc_ros.slam.pyramid import Level
+from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import exceeds, information, inverse
 
 logger = logging.getLogger(__name__)
@@ -21,7 +18,6 @@ NODE_SPACING = (0.3, math.radians(30.0))
 JUMP = (0.08, math.radians(2.0))  # less than this is a localiser's jitter
 _CALM = (0.01, math.radians(0.25))  # from one frame to the next
 _LONGEST_JUMP_S = 1.5  # TF interpolates, so a jump can take as long as its source's period
-_PLACE_SPACING_M = 0.8
 _STEP_INFORMATION = information((0.003, 0.003))
 
 
@@ -109,8 +105,5 @@ class ExternalBackend:
                 return placement
             node = graph.add(placement, _STEP_INFORMATION)
             graph.poses[node] = pose
-        # Snapshots let a later run find itself in this map with no outside poses.
-        if frame.depth is not None and not self._places.nearest(pose, self._places.by_node, 1, _PLACE_SPACING_M):
-            grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
-            self._places.add(node, Place(Snapshot.of(Level(frame.camera, grey, frame.depth))))
+        self._places.add_if_new(node, frame)
         return Placement(node, np.eye(4))

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.frames import DepthNoise, Frame
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.pyramid import Intrinsics
+from freeocc_ros.core.reprojection import lifted, moved, projected
 from freeocc_ros.slam.rigid import exceeds, inverse
 
 STILL = (0.01, math.radians(0.5))
@@ -41,19 +42,19 @@ class KeyframePolicy:
     def wants(self, frame: Frame, pose: Pose) -> bool:
         """Decide on a frame, and remember it if it is taken."""
         self._skipped += 1
-        moved = LEAP if self._pose is None else separation(self._pose, pose)
+        gap = LEAP if self._pose is None else separation(self._pose, pose)
         due = self._skipped >= REST_FRAMES
-        if not (due or exceeds(moved, LEAP) or abs(frame.stamp - self._stamp) >= REST_S):
+        if not (due or exceeds(gap, LEAP) or abs(frame.stamp - self._stamp) >= REST_S):
             return False
         step = max(1, round(frame.camera.fx / _REDUCED_FOCAL_PX))
         depth = None if frame.depth is None else np.minimum(frame.depth[::step, ::step], np.float32(self._max_range))
-        if exceeds(moved, STEP) or self._changed(depth, frame.camera.strided(step).intrinsics, pose):
+        if exceeds(gap, STEP) or self._changed(depth, frame.camera.strided(step).intrinsics, pose):
             self._owed = FOLLOW_UPS
         elif self._owed and due:
             self._owed -= 1
         else:
             return False
-        earlier = None if exceeds(moved, STILL) else self._depth
+        earlier = None if exceeds(gap, STILL) else self._depth
         if depth is not None and earlier is not None and depth.shape == earlier.shape:
             depth = np.where(depth > 0, depth, earlier)  # a flickering hole is news only once
         self._pose, self._depth, self._stamp, self._skipped, self._looks = pose, depth, frame.stamp, 0, 1
@@ -78,19 +79,13 @@ def _mark_changes(
 ) -> None:
     """`earlier` is the mean of so many looks. The first few are added to it, so that smaller changes stand out."""
     limit = _SIGMAS**2 * (1.0 + 1.0 / min(looks, _AVERAGED))
-    fx, fy, cx, cy = intrinsics
-    m = earlier_from_now
     height, width = depth.shape
     for row in range(height):
         for column in range(width):
             z = depth[row, column]
-            x, y = (column - cx) / fx * z, (row - cy) / fy * z
-            expected = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            if z <= 0.0 or expected <= 0.0:
-                continue
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / expected * fx + cx + 0.5
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / expected * fy + cy + 0.5
-            if 0.0 <= u < width and 0.0 <= v < height:
+            u, v, expected = projected(intrinsics, moved(earlier_from_now, lifted(intrinsics, column, row, z), 1.0))
+            u, v = u + 0.5, v + 0.5
+            if z > 0.0 and expected > 0.0 and 0.0 <= u < width and 0.0 <= v < height:
                 known = earlier[int(v), int(u)]
                 seen = known if known > 0.0 else far
                 if (seen - expected) ** 2 > limit * (_BASE**2 + (_GROWTH * seen * expected) ** 2):

@@ -10,7 +10,6 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.slam.pyramid import FINEST_PIXELS, Level
 
 MAX_SNAPSHOTS = 1000  # of some 25 kB each
-_GAZE_M = 1.5  # how far ahead a view's subject is taken to be
 
 
 @dataclass(frozen=True)
@@ -45,22 +44,3 @@ class Snapshot:
 class Memory:
     poses: Array  # (N, 4, 4) map_from_camera
     snapshots: list[Snapshot]
-
-
-def outlooks(poses: Array) -> Array:
-    """(N, 6) coordinates in metres, in which poses that see the same things lie close together."""
-    position = poses[..., :3, 3]
-    return np.concatenate([0.5 * position, position + _GAZE_M * poses[..., :3, 2]], axis=-1)
-
-
-def most_varied(poses: Array, count: int) -> Array:
-    """The sorted indices of at most `count` poses, each as unlike the others as can be."""
-    if len(poses) <= count:
-        return np.arange(len(poses))
-    points = outlooks(poses)
-    distances = np.full(len(poses), np.inf)
-    for _ in range(count):
-        chosen = distances.argmax()
-        distances = np.minimum(distances, ((points - points[chosen]) ** 2).sum(axis=1))
-        distances[chosen] = -1.0
-    return np.flatnonzero(distances < 0.0)

@@ -3,18 +3,21 @@
 import functools
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import MAIN
+from freeocc_ros.core.frames import MAIN, Frame
+from freeocc_ros.core.outlooks import most_varied, outlooks
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.features import Features, detect, likeness
 from freeocc_ros.slam.graph import Graph
-from freeocc_ros.slam.memory import MAX_SNAPSHOTS, Memory, Snapshot, most_varied, outlooks
-from freeocc_ros.slam.pyramid import Pyramid, build_pyramid
+from freeocc_ros.slam.memory import MAX_SNAPSHOTS, Memory, Snapshot
+from freeocc_ros.slam.pyramid import Level, Pyramid, build_pyramid
 from freeocc_ros.slam.template import Template, build_template
 
 MAX_PLACES = 4000  # of some 60 kB each
+_SPACING_M = 0.8
 _READY = 96  # templates of some 300 kB each
 
 
@@ -60,6 +63,12 @@ class Places:
         self.by_node[node] = place
         if place.ready:
             self.template(node)
+
+    def add_if_new(self, node: int, frame: Frame) -> None:
+        """For poses from elsewhere: a sparse set of views lets a later run track itself in this map."""
+        if frame.depth is not None and not self.nearest(self._graph.poses[node], self.by_node, 1, _SPACING_M):
+            grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
+            self.add(node, Place(Snapshot.of(Level(frame.camera, grey, frame.depth))))
 
     def template(self, node: int) -> Template:
         """Like the place's own method, but the result stays ready for a while."""

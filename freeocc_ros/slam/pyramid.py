@@ -9,8 +9,6 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.jit import compiled_in_place
 
-Intrinsics = tuple[float, float, float, float]
-
 FINEST_PIXELS = 130_000
 COARSEST_PIXELS = 2_500
 

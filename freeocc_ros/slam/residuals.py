@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.pyramid import Intrinsics
+from freeocc_ros.core.reprojection import Point, moved, projected
 from freeocc_ros.slam.template import depth_sigma
 
 GAIN_RANGE = (0.25, 4.0)
@@ -32,12 +33,12 @@ def surface_equations(
     points = np.empty((4, len(surfaces)), np.float32)
     used = met = agreed = hidden = 0
     for i in range(len(surfaces)):
-        x, y, z = _moved(pose, surfaces[i, 0], surfaces[i, 1], surfaces[i, 2], 1.0)
-        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
+        x, y, z = moved(pose, _triple(surfaces, i, 0), 1.0)
+        u, v, _ = projected(intrinsics, (x, y, z))
         if not _inside(depth, u, v, z):
             continue
         seen = depth[int(v + 0.5), int(u + 0.5)]
-        nx, ny, nz = _moved(pose, surfaces[i, 3], surfaces[i, 4], surfaces[i, 5], 0.0)
+        nx, ny, nz = moved(pose, _triple(surfaces, i, 3), 0.0)
         facing = nx * x + ny * y + nz * z
         if seen <= 0.0 or facing >= 0.0:
             continue
@@ -84,8 +85,8 @@ def edge_equations(
     total = sum_then = sum_now = square_then = square_now = 0.0
     gain, bias = exposure[0], exposure[1]
     for i in range(len(edges)):
-        x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
-        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
+        x, y, z = moved(pose, _triple(edges, i, 0), 1.0)
+        u, v, _ = projected(intrinsics, (x, y, z))
         if not _inside(grey, u, v, z) or _hidden(depth, u, v, z):
             continue
         then, now = edges[i, 6], _bilinear(grey, u, v)
@@ -121,9 +122,9 @@ def edge_agreement(
     """
     in_sight = shown = 0
     for i in range(len(edges)):
-        x, y, z = _moved(pose, edges[i, 0], edges[i, 1], edges[i, 2], 1.0)
-        u, v = x / z * intrinsics[0] + intrinsics[2], y / z * intrinsics[1] + intrinsics[3]
-        dx, dy, dz = _moved(pose, edges[i, 3], edges[i, 4], edges[i, 5], 0.0)
+        x, y, z = moved(pose, _triple(edges, i, 0), 1.0)
+        u, v, _ = projected(intrinsics, (x, y, z))
+        dx, dy, dz = moved(pose, _triple(edges, i, 3), 0.0)
         du, dv = dx - dz * x / z, dy - dz * y / z
         length = max(math.sqrt(du * du + dv * dv), 1e-9)
         du, dv = du / length, dv / length
@@ -140,12 +141,8 @@ def _typical(sizes: Array) -> float:
 
 
 @inlined
-def _moved(pose: Pose, x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
-    return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * w,
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * w,
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * w,
-    )
+def _triple(samples: Array, row: int, first: int) -> Point:
+    return samples[row, first], samples[row, first + 1], samples[row, first + 2]
 
 
 @inlined

@@ -6,9 +6,9 @@ The pose is the depth image's. The colour image, taken a moment apart, may be tu
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.residuals import GAIN_RANGE, edge_equations, surface_equations
 from freeocc_ros.slam.rigid import from_twist, to_twist
 

@@ -21,7 +21,6 @@ from freeocc_ros.slam.memory import Memory
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.places import Places
-from freeocc_ros.slam.rigid import inverse
 from freeocc_ros.slam.submaps import ODOMETRY_REACH_M, REACH_M, Submaps
 
 if TYPE_CHECKING:
@@ -48,7 +47,6 @@ class SlamResult:
     pose: Pose | None = None  # map_from_camera; only while `tracking`
     keyframes: list[Keyframe] = field(default_factory=list)
     correction: PoseCorrection | None = None
-    map_from_odom: Pose | None = None  # only where this stage owns that transform: it tracks, and there is odometry
 
 
 class SlamStage:
@@ -115,11 +113,7 @@ class SlamStage:
                 keyframes.append(self._keyframe(replace(frame, depth=depth), placement, self._backend.drifts, variance))
         elif self._config.slam.every_frame or self._policy.wants(frame, pose):
             keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
-        if self._state == "detached":
-            return SlamResult(self._state, None, keyframes, correction)
-        odometry = frame.odometry_pose if self.tracks and self._graph.scaled else None
-        map_from_odom = None if odometry is None else pose @ inverse(odometry)
-        return SlamResult(self._state, pose, keyframes, correction, map_from_odom)
+        return SlamResult(self._state, None if self._state == "detached" else pose, keyframes, correction)
 
     def follow_path(self, path: Trajectory) -> None:
         """Take an outside SLAM's corrected map_from_camera poses. The correction comes with the next result."""

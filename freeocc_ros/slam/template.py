@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.slam.pyramid import Intrinsics, Level, Pyramid
+from freeocc_ros.slam.pyramid import Level, Pyramid
 
 MAX_DEPTH_M = 8.0
 _SURFACE_SAMPLES = 2200

@@ -7,15 +7,23 @@ from hypothesis import strategies as st
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.recordings.assembler import FrameAssembler
-from freeocc_ros.recordings.topics import expected_topics, select_topics
+from freeocc_ros.recordings.topics import CAMERA_INFO, IMAGE, TF, select_topics
 
-from .builders import COLOUR, DEPTH, DEPTH_INFO, MOUNT, PERIOD, START, drive, in_order, pose, ros2, view
+from .builders import COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, MOUNT, PERIOD, START, drive, in_order, pose, ros2, view
 
 JUMP = pose((3, -1, 0), (0, 0, 0.5))
 
 
 def start(events=(), poses="auto"):
-    types = expected_topics(InputConfig()) | {topic: message.__msgtype__ for _, topic, message in events}
+    types = {
+        "/tf": TF,
+        "/tf_static": TF,
+        COLOUR: IMAGE,
+        DEPTH: IMAGE,
+        COLOUR_INFO: CAMERA_INFO,
+        DEPTH_INFO: CAMERA_INFO,
+    }
+    types |= {topic: message.__msgtype__ for _, topic, message in events}
     return FrameAssembler(InputConfig(), select_topics(types, InputConfig()), poses)
 
 

@@ -3,7 +3,7 @@ import pytest
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.recordings import topics
-from freeocc_ros.recordings.topics import MissingTopicError, expected_topics, select_topics
+from freeocc_ros.recordings.topics import select_topics
 
 
 def typed(prefix, names):
@@ -84,13 +84,8 @@ def test_a_named_topic_is_found_in_its_compressed_form():
 
 def test_missing_topics_are_named():
     colour_only = typed("/usb/", ["image_raw", "camera_info"])
-    with pytest.raises(MissingTopicError, match=r"aligned_depth_to_color/image_raw.*/usb/image_raw.*--no-depth"):
+    with pytest.raises(UserError, match=r"aligned_depth_to_color/image_raw.*/usb/image_raw.*--no-depth"):
         select_topics(colour_only, InputConfig())
-    with pytest.raises(MissingTopicError, match="/wheels"):
+    with pytest.raises(UserError, match="/wheels"):
         select_topics(colour_only, InputConfig(use_depth=False, odometry_topic="/wheels"))
     assert set(select_topics(colour_only, InputConfig(use_depth=False)).types) == set(colour_only)
-
-
-def test_the_defaults_are_the_realsense_names():
-    found = select_topics(expected_topics(InputConfig()), InputConfig())
-    assert set(found.types) == {"/tf", "/tf_static", *typed("/camera/camera/", REALSENSE.split())}

@@ -4,9 +4,8 @@ import pytest
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Frame, Trajectory
-from freeocc_ros.core.rotations import interpolate
 from freeocc_ros.slam.graph import Graph, Placement, Placements
-from freeocc_ros.slam.rigid import from_twist
+from freeocc_ros.slam.rigid import from_twist, to_twist
 from freeocc_ros.slam.stage import SlamStage
 from scenes.paths import walk
 from scenes.sensor import d435i
@@ -40,7 +39,7 @@ def frames(map_from_odom, odometry=ODOMETRY):
 
 
 def jump(to=CLOSED, at=CLOSING, over=1):
-    return lambda index: interpolate(np.eye(4), to, np.clip((index - at + 1) / over, 0, 1))
+    return lambda index: from_twist(to_twist(to) * np.clip((index - at + 1) / over, 0, 1))
 
 
 def errors(poses, truth=PATH.poses):
@@ -56,7 +55,6 @@ def test_a_jump_is_spread_over_the_loop(over):
     held = fused_poses(results)
     truth = PATH.poses[np.searchsorted(PATH.stamps, list(held))]
     assert errors(np.array([pose for pose, _ in held.values()]), truth).max() < 0.15
-    assert all(result.map_from_odom is None for result in results)
 
 
 @pytest.mark.parametrize("delay", [-3, 4])

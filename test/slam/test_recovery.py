@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core.config import Config
+from freeocc_ros.core.outlooks import most_varied
 from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.poses import separation
-from freeocc_ros.slam.memory import Memory, most_varied
+from freeocc_ros.slam.memory import Memory
 from freeocc_ros.slam.stage import SlamStage
 from scenes.layouts import furnished_room
 

@@ -32,12 +32,11 @@ def rolled(path, angle):
 def test_a_tilted_camera_is_tracked_into_a_level_map_the_same_way_every_time():
     path = rolled(SWEEP, 0.3)
     frames = shoot(ROOM.scene, path)
-    stage, results = run(frames)
+    stage, _ = run(frames)
     poses = stage.trajectory().poses
     assert stage.source == "track"
     assert worst_error(poses, path.poses) < 0.015
     assert tilt_degrees(poses, path.poses) < 1.0
-    assert all(result.map_from_odom is None for result in results)
     assert np.array_equal(run(frames)[0].trajectory().poses, poses)
 
 
@@ -70,8 +69,7 @@ def test_odometry_carries_the_camera_along_a_bare_wall():
     frames = shoot(corridor_loop(contrast=0).scene, path, odometry_drift=0.02)
     _, results = run(frames)
     assert separation(results[-2].pose, path.poses[-1])[0] < 0.1
-    assert np.allclose(results[0].map_from_odom, np.eye(4))
-    assert np.allclose(results[-2].map_from_odom @ frames[-1].odometry_pose, results[-2].pose)
+    assert np.allclose(results[0].pose, frames[0].odometry_pose)
 
 
 def test_a_passing_person_does_not_drag_the_camera():

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
@@ -17,10 +16,8 @@ from freeocc_ros.slam.droid.session import UNSURE, OutOfMemoryError, Session
 from freeocc_ros.slam.droid.track import Key, Track
 from freeocc_ros.slam.droid.units import Units
 from freeocc_ros.slam.graph import Graph, Placement
-from freeocc_ros.slam.memory import Snapshot
 from freeocc_ros.slam.mono.triangulator import enlarged
-from freeocc_ros.slam.places import Place, Places
-from freeocc_ros.slam.pyramid import Level
+from freeocc_ros.slam.places import Places
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +30,6 @@ _REST_FRAMES = 60
 _KEYFRAMES_PER_ADJUSTMENT = 16
 _ROUNDS, _STEPS = 4, 2  # short rounds, so that a camera that moves off is not missed for long
 _REVISIONS_PER_FRAME = 2
-_PLACE_SPACING_M = 0.8
 
 
 @dataclass(frozen=True)
@@ -168,12 +164,5 @@ class DroidBackend:
                 self._remember(node, self._due[-1].frame)
 
     def _remember(self, node: int, frame: Frame) -> None:
-        """Snapshots let a later run find itself in this map with `--poses track`."""
-        places, pose = self._places, self._graph.poses[node]
-        if (
-            frame.depth is not None
-            and self._graph.scaled
-            and not places.nearest(pose, places.by_node, 1, _PLACE_SPACING_M)
-        ):
-            grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
-            places.add(node, Place(Snapshot.of(Level(frame.camera, grey, frame.depth))))
+        if self._graph.scaled:
+            self._places.add_if_new(node, frame)

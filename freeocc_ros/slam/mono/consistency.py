@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.reprojection import lifted, moved, projected
 from freeocc_ros.slam.mono.sweep import DepthMap
-from freeocc_ros.slam.pyramid import Intrinsics
 from freeocc_ros.slam.rigid import inverse
 
 _AGREEMENT = 0.08
@@ -52,7 +53,7 @@ def _vote(
     sigmas: Array,
     lens: Intrinsics,
     other_lens: Intrinsics,
-    m: Pose,
+    other_from_own: Pose,
     weights: Array,
     sums: Array,
     squares: Array,
@@ -61,13 +62,10 @@ def _vote(
 ) -> None:
     for v in range(own.shape[0]):
         for u in range(own.shape[1]):
-            rho, x, y = own[v, u], (u - lens[2]) / lens[0], (v - lens[3]) / lens[1]
-            z = m[2, 0] * x + m[2, 1] * y + m[2, 2] + rho * m[2, 3]
-            if rho <= 0.0 or z <= 0.0:
-                continue
-            column = (m[0, 0] * x + m[0, 1] * y + m[0, 2] + rho * m[0, 3]) / z * other_lens[0] + other_lens[2] + 0.5
-            row = (m[1, 0] * x + m[1, 1] * y + m[1, 2] + rho * m[1, 3]) / z * other_lens[1] + other_lens[3] + 0.5
-            if not (0.0 <= column < other.shape[1] and 0.0 <= row < other.shape[0]):
+            rho = own[v, u]
+            column, row, z = projected(other_lens, moved(other_from_own, lifted(lens, u, v, 1.0), rho))
+            column, row = column + 0.5, row + 0.5
+            if not (rho > 0.0 and z > 0.0 and 0.0 <= column < other.shape[1] and 0.0 <= row < other.shape[0]):
                 continue
             seen = other[int(row), int(column)]
             share = seen * z / rho - 1.0

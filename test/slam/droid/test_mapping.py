@@ -108,7 +108,6 @@ def test_keyframes_wait_to_settle_and_the_final_adjustment_moves_the_map(droid, 
     assert len(fused) > 10
     np.testing.assert_allclose(heights, 0.04 * driven, atol=0.03)
     assert results[-2].pose[2, 3] > 1.15
-    assert results[-2].map_from_odom[2, 3] > 0.15
     assert results[-1].keyframes[-1].stamp == truth[-1].stamp
     np.testing.assert_allclose(results[-1].correction.anchor_poses[:, 2, 3], 1.0, atol=0.015)
     np.testing.assert_allclose(stage.trajectory().poses[:, 2, 3], 1.0, atol=0.015)
