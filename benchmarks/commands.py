@@ -12,6 +12,8 @@ import typer
 
 from benchmarks.inputs import read_frames
 from benchmarks.tables import header, row
+from benchmarks.tiling import tiled
+from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.bag import write_bag
 from scenes.film import film
 from scenes.layouts import building
@@ -36,14 +38,17 @@ def measure(*arguments: object, repeats: int = 3, **environment: str) -> tuple[f
     return float(np.median(seconds)), usage.ru_maxrss // 1000
 
 
-def reading(maps: list[Path], scratch: Path) -> None:
-    header("Command", *(f"{path.stem}: s, MB" for path in maps))
+def reading(flat: Path, scratch: Path) -> None:
+    large = scratch / "large.map"
+    save_map(large, tiled(load_map(flat), 10))
+    header("Command", "A flat: s, peak MB", "Ten flats: s, peak MB")
 
     def timed(name: str, command: str, *options: object) -> None:
-        row(name, *("{:.2f}, {}".format(*measure(command, path, *options)) for path in maps))
+        runs = measure(command, flat, *options), measure(command, large, *options, repeats=1)
+        row(name, *("{:.2f}, {}".format(*run) for run in runs))
 
     timed("`info`", "info")
-    timed("`query`", "query", "sofa")
+    timed("`query`", "query", "grey sofa")
     for format in FORMATS:
         timed(f"`export --format {format}`", "export", "--format", format, "-o", scratch / f"out.{format}")
     timed("`view -o PNG`", "view", "-o", scratch / "out.png")
@@ -71,20 +76,17 @@ def mapping(data: Path, scratch: Path) -> None:
     timed("Four rendered rooms, MCAP", scratch / "long", len(path.stamps), repeats=1)
 
 
-def main(data: Path, large: Path | None = None) -> None:
-    """`large` is a further map for the reading commands, such as one kept by `benchmarks.lasting grow`."""
+def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        flat, small = (
-            scratch / "flat.map",
-            ("map", data / "tum_fr3_cabinet", "-o", scratch / "out.map", "--no-semantics"),
-        )
+        flat = scratch / "flat.map"
+        small = "map", data / "tum_fr3_cabinet", "-o", scratch / "out.map", "--no-semantics"
         header("Command", "Seconds", "Peak MB")
         row("`--help`", *measure("--help"))
         row("`map --no-semantics`, 58 frames, first run", *measure(*small, repeats=1, NUMBA_CACHE_DIR=str(scratch)))
         row("The same, later runs", *measure(*small))
         row("`map` of a flat, with semantics", *measure("map", data / "replica_apartment_b", "-o", flat, repeats=1))
-        reading([flat, *filter(None, [large])], scratch)
+        reading(flat, scratch)
         mapping(data, scratch)
 
 

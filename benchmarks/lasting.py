@@ -1,8 +1,9 @@
-"""What a map costs as it ages and grows: revisits, standing still, resuming, and whole buildings. All rendered."""
+"""What a map costs as it ages and grows: revisits, standing still, removals, resuming and whole buildings. All rendered."""
 
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
@@ -15,14 +16,16 @@ import typer
 from benchmarks.mappers import FreeOcc
 from benchmarks.tables import header, row
 from freeocc_ros.core.config.loading import build_config
-from freeocc_ros.core.frames import Frame, Trajectory
-from freeocc_ros.occupancy.ground import GroundMapper
+from freeocc_ros.core.frames import MAIN, Frame, PoseCorrection, Trajectory
+from freeocc_ros.gaussians.state import SubmapState
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.film import film
+from scenes.interior import FLOOR, Palette
 from scenes.layouts import Layout, building, furnished_room
-from scenes.paths import timed
+from scenes.paths import look_at, timed
 from scenes.sensor import noisy_depth
+from scenes.shapes import box
 from scenes.truth import iou
 
 app = typer.Typer(add_completion=False)
@@ -77,29 +80,50 @@ def resume() -> None:
 
 
 @app.command()
-def grow(area: float, budget: int = 1024, keep: Path | None = None) -> None:
-    """One row of `scale`. Times are medians over the last 100 m²."""
+def removal() -> None:
+    """A crate stands before a still camera for ten seconds, and is then taken away."""
+    header("Distance, m", "Frames until none of it is left")
+    for distance in (1.0, 2.0, 3.5):
+        scene, pipeline = furnished_room().scene, Pipeline(build_config(GEOMETRY))
+        scene.add("crate", box((2.0 - distance, -0.5, FLOOR + 0.6), (0.4, 0.4, 0.8), Palette(1).paint()))
+        place, pose = scene.box("crate"), look_at((2.2, -0.5, 1.0), (2.0 - distance, -0.5, 0.6))
+        frames = film(scene, Trajectory(np.arange(400) / 30, np.array([pose] * 400)), noise=True)
+        pipeline.run(islice(frames, 300))
+        scene.remove("crate")
+        for count, frame in enumerate(frames, 1):
+            pipeline.process(frame)
+            if not place.contains(pipeline.grid.occupied()["point"], 0.05).any():
+                row(distance, count)
+                break
+
+
+def correction_seconds(pipeline: Pipeline, submaps: list[SubmapState], shift: float) -> float:
+    """To move some submaps and project what that changes."""
+    poses = np.array([submap.anchor_pose for submap in submaps])
+    poses[:, 0, 3] += shift
+    ids, start = np.array([submap.id for submap in submaps]), time.perf_counter()
+    pipeline.gaussians.correct(PoseCorrection(ids, poses, np.full(len(ids), MAIN)))
+    _ = pipeline.grid
+    return time.perf_counter() - start
+
+
+@app.command()
+def grow(area: float) -> None:
+    """One row of `scale`. A frame's time is the median over the last 100 m², and a correction moves five submaps."""
     layout, mapper = building(area), FreeOcc(0.05)
-    pipeline = mapper.pipeline = Pipeline(
-        build_config(GEOMETRY | {"map.memory_budget": budget, "slam.every_frame": True})
-    )
-    ground, spent = GroundMapper(pipeline.grid, build_config({}).robot), []
-    for frame in film(layout.scene, layout.path(rate=3, speed=1.0, turn_rate=1.2), noise=True):
-        spent.append(mapper.add(frame))
-    ground.current()
-    resident = psutil.Process().memory_info().rss
-    with tempfile.TemporaryDirectory() as folder:
-        save_map(path := keep or Path(folder) / "building.map", pipeline.finish())
-        size = path.stat().st_size
-    last = 1000 * float(np.median(spent[-round(len(spent) * 100 / area) :]))
-    row(f"{area:.0f}", budget, len(spent), len(pipeline.gaussians), last, resident // 10**6, size / 1e6 / area)
+    frames = film(layout.scene, layout.path(rate=3, speed=1.0, turn_rate=1.2), noise=True)
+    spent, pipeline = list(map(mapper.add, frames)), mapper.pipeline
+    resident, newest = psutil.Process().memory_info().rss, pipeline.finish().main.submaps[-5:]
+    frame = float(np.median(spent[-round(len(spent) * 100 / area) :]))
+    correction = float(np.median([correction_seconds(pipeline, newest, 0.03 * step) for step in range(1, 8)]))
+    row(f"{area:.0f}", len(spent), len(pipeline.gaussians), 1000 * frame, 1000 * correction, resident // 10**6)
 
 
 @app.command()
 def scale() -> None:
-    header("Floor, m²", "Budget, MB", "Frames", "Gaussians", "ms a frame", "Resident, MB", "File, MB/m²")
-    for arguments in (["200"], ["2000"], ["2000", "--budget", "128"]):
-        subprocess.run([sys.executable, "-m", __spec__.name, "grow", *arguments], check=True)
+    header("Floor, m²", "Frames", "Gaussians", "ms a frame", "ms a correction", "Resident, MB")
+    for area in ("200", "2000"):
+        subprocess.run([sys.executable, "-m", __spec__.name, "grow", area], check=True)
 
 
 if __name__ == "__main__":
