@@ -103,7 +103,9 @@ def main(tagged: Path, whole_cloud: bool = False) -> None:
     print(f"The file takes {tagged.stat().st_size / 1e6 / AREA_M2:.2f} MB/m².")
     frames = [serialised(frame) for frame in walk()]
     stay_on_this_machine()
+    start = time.monotonic()
     with ros_context(), running("--poses=external") as suite:
+        print(f"The nodes and both models were ready in {time.monotonic() - start:.0f} s.")
         save_map(suite.folder / "large.map", tiled(load_map(tagged), COPIES, gap=1))
         camera = LiveCamera(suite.client.node)
         for topic, kind in (_OUTPUTS | {"occupancy": PointCloud2} if whole_cloud else _OUTPUTS).items():
@@ -113,7 +115,10 @@ def main(tagged: Path, whole_cloud: bool = False) -> None:
         drive(suite, camera, frames, f"{AREA_M2} m²")
         replace_map(suite, f"Loading {COPIES * AREA_M2} m²", "large.map")
         drive(suite, camera, frames, f"{(COPIES + 1) * AREA_M2} m²")
+        start = time.monotonic()
+        saved = suite.client.save_map("larger.map").message, time.monotonic() - start
         replace_map(suite, "Reset", None)
+        print("\n{} That took {:.1f} s.".format(*saved))
 
 
 if __name__ == "__main__":

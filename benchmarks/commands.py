@@ -38,6 +38,13 @@ def measure(*arguments: object, repeats: int = 3, **environment: str) -> tuple[f
     return float(np.median(seconds)), usage.ru_maxrss // 1000
 
 
+def load_and_save(path: Path, scratch: Path) -> str:
+    start, state = time.perf_counter(), load_map(path)
+    loaded = time.perf_counter()
+    save_map(scratch / "out.map", state)
+    return f"{loaded - start:.2f} and {time.perf_counter() - loaded:.2f}"
+
+
 def reading(flat: Path, scratch: Path) -> None:
     large = scratch / "large.map"
     save_map(large, tiled(load_map(flat), 10))
@@ -47,6 +54,7 @@ def reading(flat: Path, scratch: Path) -> None:
         runs = measure(command, flat, *options), measure(command, large, *options, repeats=1)
         row(name, *("{:.2f}, {}".format(*run) for run in runs))
 
+    row("`load_map` and `save_map` from Python, s", *(load_and_save(path, scratch) for path in (flat, large)))
     timed("`info`", "info")
     timed("`query`", "query", "grey sofa")
     for format in FORMATS:

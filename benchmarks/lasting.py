@@ -1,4 +1,4 @@
-"""What a map costs as it ages and grows: revisits, standing still, removals, resuming and whole buildings. All rendered."""
+"""What a map costs as it ages: revisits, standing still, removals, resuming and whole buildings. All rendered."""
 
 import subprocess
 import sys
