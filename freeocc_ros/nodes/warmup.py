@@ -101,13 +101,24 @@ def semantics() -> None:
 
 
 @_quietly()
-def query() -> float:
-    from freeocc_ros.query.stage import QueryStage
+def query() -> None:
+    from freeocc_ros.occupancy.grid import VoxelGrid
+    from freeocc_ros.query.phrases import Thing
+    from freeocc_ros.query.scoring import Background
+    from freeocc_ros.query.search import search
+    from freeocc_ros.query.sectors import Sectors
+    from freeocc_ros.query.vocabulary import Vocabulary
 
-    stage = QueryStage(Config())
-    stage.apply_voxels(occupancy(Config(device="cpu")))
-    stage.apply_patches(gaussians()[1])
-    return stage.tagged_share  # which takes segmenting the map, but no model
+    voxels, patches = occupancy(Config(device="cpu")), gaussians()[1]
+    grid = VoxelGrid(voxels.voxel)
+    grid.apply(voxels)
+    sectors = Sectors(grid)
+    sectors.voxels_changed(voxels.voxels["cell"], complete=True)
+    sectors.patches_changed(patches)
+    words = Vocabulary(["this", "that"], np.eye(2, patches.codes.shape[1], dtype=np.float32))  # in place of a model
+    for sector in sectors.current():
+        background = Background(sector.segments.features, words)
+        search(sector, sectors.patches, background, Thing("it"), words.embeddings[0], 0.0)
 
 
 if __name__ == "__main__":
