@@ -46,11 +46,11 @@ def _from_hub(model: str) -> Path:
     import huggingface_hub
 
     try:
-        cached = [huggingface_hub.try_to_load_from_cache(model, name) for name in _FILES]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
-        logger.warning("Downloading the model %s; this happens once.", model)
-        return Path([str(huggingface_hub.hf_hub_download(model, name)) for name in _FILES][0])  # noqa: RUF015
+        paths: list[Any] = [huggingface_hub.try_to_load_from_cache(model, name) for name in _FILES]
+        if not all(isinstance(path, str) for path in paths):
+            logger.warning("Downloading the model %s; this happens once.", model)
+            paths = [huggingface_hub.hf_hub_download(model, name) for name in _FILES]
+        return Path(paths[0]).parent
     except Exception as error:  # the hub client's errors share no base class
         raise UserError(
             f"The model {model} is not a folder and could not be downloaded ({type(error).__name__}).\n"

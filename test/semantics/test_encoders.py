@@ -75,6 +75,15 @@ def test_a_cached_model_needs_no_network(monkeypatch):
     assert model_files.download(SIGLIP) == model_files.download(str(folder)) == folder
 
 
+def test_the_first_download_gives_the_models_folder(monkeypatch, tmp_path):
+    def fetch(_model, name):
+        (tmp_path / name).touch()
+        return str(tmp_path / name)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fetch)
+    assert model_files.download("nobody/uncached") == tmp_path
+
+
 def test_a_model_that_cannot_be_fetched_says_what_to_do(monkeypatch):
     def unreachable(*_):
         raise ConnectionError
