@@ -31,11 +31,12 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: $(PACKAGING) | $(BIN)/pip
-	$(BIN)/pip install --no-compile --editable '.[ros,test]'
+	$(BIN)/pip install --editable '.[ros,test]'
 	touch $@
 
 # Numba misses a change in a function that another file inlines, so its cache starts afresh.
 $(VENV)/.compiled: $(VENV)/.installed $(KERNELS)
 	find freeocc_ros -name '*.nb[ci]' -delete
+	$(BIN)/python -m compileall -q freeocc_ros
 	$(BIN)/python -m freeocc_ros.nodes.warmup
 	touch $@
