@@ -21,21 +21,23 @@ from scenes.layouts import building
 FREEOCC = Path(sys.executable).with_name("freeocc")
 FORMATS = ("npz", "ply", "splat", "nav2", "octomap", "tum")
 
+# A process inherits its parent's peak memory, so a small one starts the command.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def measure(*arguments: object, repeats: int = 3, **environment: str) -> tuple[float, int]:
     """The median seconds, and the peak megabytes."""
-    seconds = []
-    for _ in range(repeats):
-        start, silent = time.perf_counter(), subprocess.DEVNULL
-        process = subprocess.Popen(
-            [FREEOCC, *map(str, arguments)], stdout=silent, stderr=silent, env=os.environ | environment
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, process.args)
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), usage.ru_maxrss // 1000
+    command = [sys.executable, "-c", _STOPWATCH, FREEOCC, *map(str, arguments)]
+    runs = [
+        subprocess.check_output(command, stderr=subprocess.PIPE, env=os.environ | environment) for _ in range(repeats)
+    ]
+    seconds, kilobytes = np.median([np.array(run.split(), float) for run in runs], axis=0)
+    return float(seconds), round(kilobytes / 1000)
 
 
 def load_and_save(path: Path, scratch: Path) -> str:
