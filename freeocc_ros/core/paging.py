@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +63,15 @@ class Pager:
 
     def take(self, table: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
         """A copy of some rows, which counts against the budget too."""
-        taken = self.zeros((len(rows), *table.shape[1:]), table.dtype)
-        for part in self.in_parts(len(rows), table.strides[0]):
-            table.take(rows[part], axis=0, out=taken[part], mode="clip")  # the default mode copies twice
+        return self.gather([table], [rows])
+
+    def gather(self, tables: Sequence[NDArray[Any]], chosen: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        """`take` from several tables, into one that is shaped like the first."""
+        rest = taken = self.zeros((sum(map(len, chosen)), *tables[0].shape[1:]), tables[0].dtype)
+        for table, rows in zip(tables, chosen, strict=True):
+            own, rest = rest[: len(rows)], rest[len(rows) :]
+            for part in self.in_parts(len(rows), table.strides[0]):
+                table.take(rows[part], axis=0, out=own[part], mode="clip")  # the default mode copies twice
         return taken
 
     def in_parts(self, rows: int, row_bytes: int = 1) -> Iterator[slice]:

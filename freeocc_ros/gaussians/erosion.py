@@ -33,6 +33,7 @@ _AROUND = np.indices((3, 3, 3), np.int32).reshape(3, -1).T - 1
 def erode(table: GaussianTable, seen: DepthView, blocks: Array, keyframe: int) -> None:
     """Lower the log-odds of the Gaussians that the view sees through, and prune those that have none left."""
     block_rows = table.index.find(blocks)
+    table.unsaved[block_rows] = True
     most = min(len(table), MAX_PER_VOXEL * SIDE**3 * len(block_rows))
     rows, cells, thin = np.empty(most, np.int32), np.empty((most, 3), np.int32), np.empty(most, np.bool_)
     held = table.gaussians, table.blocks, table.index.blocks, table.changed, table.places

@@ -4,7 +4,7 @@ Because the index is shared, a revisit fuses into what is there, a frame carves 
 cost of a frame does not depend on how many submaps overlap it. A move touches only the box around what moves.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import chain
 
@@ -20,7 +20,7 @@ from freeocc_ros.gaussians.binning import Bins
 from freeocc_ros.gaussians.depth_view import DepthView
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.motion import move_gaussians
-from freeocc_ros.gaussians.state import FragmentState
+from freeocc_ros.gaussians.state import FragmentScope, FragmentState
 from freeocc_ros.gaussians.submap import Submap
 from freeocc_ros.gaussians.table import GaussianTable
 
@@ -38,6 +38,7 @@ class Fragment:
         self._new_trail: list[Array] = []
         self._retraced = False
         self._stale = True
+        self._saved_submaps: set[int] | None = None  # those that have not changed since
         self._position = deepcopy(state.position) if state else None
         self._position_submap: int | None = None
         if state is not None:
@@ -47,14 +48,19 @@ class Fragment:
                 self._attach(Submap.restore(deepcopy(submap), voxel))
 
     def state(self, id: int) -> FragmentState:
-        rows, cells = self.table.members()
-        return FragmentState(
-            id,
-            pager.take(self.table.gaussians, rows),
-            cells,
-            [s.state() for s in self.submaps.values()],
-            self._position,
-        )
+        return self._state(id, None, self.submaps.keys())
+
+    def unsaved(self, id: int) -> tuple[FragmentState, FragmentScope]:
+        """What changed since `mark_saved`, or all if that was never called."""
+        submaps = np.array(list(self.submaps), np.int64)
+        if self._saved_submaps is None:
+            return self.state(id), FragmentScope(None, submaps)
+        rows = np.flatnonzero(self.table.unsaved[1:]).astype(np.int32) + 1
+        changed = self._state(id, rows, self.submaps.keys() - self._saved_submaps)
+        return changed, FragmentScope(self.table.index.blocks.take(rows, axis=0), submaps)
+
+    def mark_saved(self) -> None:
+        self.table.unsaved[:], self._saved_submaps = False, set(self.submaps)
 
     def fuse(self, submap: Submap, seen: DepthView, bins: Bins, count: int, stamp: float) -> None:
         """Mark what the view hits, then carve what it sees through. `count` tells this view from the others."""
@@ -68,6 +74,7 @@ class Fragment:
         self._swept_rows.update(self._swept.add(swept).tolist())
         self._position, self._position_submap = seen.view["position"], submap.id
         self._extend_trail(submap, self._position)
+        self._mark_unsaved(submap)
 
     def release(self, anchor_poses: Mapping[int, Pose]) -> list[tuple[Submap, Array]]:
         """Take submaps out, and return them and their Gaussians moved to new anchor poses."""
@@ -114,8 +121,18 @@ class Fragment:
             self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position
         )
 
+    def _state(self, id: int, block_rows: Array | None, submap_ids: Iterable[int]) -> FragmentState:
+        rows, cells = self.table.members(block_rows)
+        submaps = [self.submaps[one].state() for one in submap_ids]
+        return FragmentState(id, pager.take(self.table.gaussians, rows), cells, submaps, self._position)
+
+    def _mark_unsaved(self, submap: Submap) -> None:
+        if self._saved_submaps:
+            self._saved_submaps.discard(submap.id)
+
     def _attach(self, submap: Submap) -> None:
         self.submaps[submap.id] = submap
+        self._mark_unsaved(submap)
         for swept in submap.all_swept():
             widen(submap.box, swept.blocks, 0)
             self._swept_rows.update(self._swept.add(swept).tolist())

@@ -26,6 +26,7 @@ class PatchTable:
         self._scales = np.zeros(0, np.float32)
         self._weights = np.zeros(0, np.float32)  # 0 marks a free row
         self._changed = np.zeros(0, bool)
+        self._unsaved = np.zeros(0, bool)
         self._write(snapshot.ids, snapshot.codes, snapshot.scales, snapshot.weights)
         self._changed[:] = False
 
@@ -53,6 +54,7 @@ class PatchTable:
         unused[used[used != UNTAGGED]] = False
         self._weights[unused] = 0.0
         self._changed |= unused
+        self._unsaved |= unused
 
     def changes(self) -> PatchUpdate:
         """The patches that changed since the last call."""
@@ -62,6 +64,12 @@ class PatchTable:
 
     def snapshot(self) -> PatchUpdate:
         return self._update(np.flatnonzero(self._weights), complete=True)
+
+    def unsaved(self) -> PatchUpdate:
+        return self._update(np.flatnonzero(self._unsaved), complete=False)
+
+    def mark_saved(self) -> None:
+        self._unsaved[:] = False
 
     def _adopt(self, view: FeatureView) -> None:
         if not self._encoder:
@@ -81,10 +89,12 @@ class PatchTable:
     def _make_room(self, rows: int) -> None:
         self._codes, self._scales = with_room(self._codes, rows), with_room(self._scales, rows)
         self._weights, self._changed = with_room(self._weights, rows), with_room(self._changed, rows)
+        self._unsaved = with_room(self._unsaved, rows)
 
     def _write(self, ids: Array, codes: Array, scales: Array, weights: Array) -> None:
         self._make_room(int(ids.max(initial=-1)) + 1)
-        self._scales[ids], self._weights[ids], self._changed[ids] = scales, weights, True
+        self._scales[ids], self._weights[ids] = scales, weights
+        self._changed[ids] = self._unsaved[ids] = True
         for part in pager.in_parts(len(ids), codes.shape[1]):
             self._codes[ids[part]] = codes[part]
 

@@ -20,7 +20,7 @@ from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
-from freeocc_ros.gaussians.state import MapState, TrackingState
+from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState, TrackingState
 from freeocc_ros.gaussians.submap import Submap
 
 SMALLEST_MOVE = 0.2
@@ -134,14 +134,27 @@ class GaussianStage:
     def state(self) -> MapState:
         """A copy of the map, which another thread may save while fusion goes on."""
         self._drop_unused_patches()
+        return self._state([fragment.state(id) for id, fragment in self._fragments.items()], self.patch_snapshot())
+
+    def unsaved(self) -> MapChanges:
+        """A copy of what changed since `mark_saved`."""
+        fragments, scopes = zip(*(fragment.unsaved(id) for id, fragment in self._fragments.items()), strict=True)
+        return MapChanges(self._state(list(fragments), self._patches.unsaved()), list(scopes))
+
+    def mark_saved(self) -> None:
+        self._patches.mark_saved()
+        for fragment in self._fragments.values():
+            fragment.mark_saved()
+
+    def _state(self, fragments: list[FragmentState], patches: PatchUpdate) -> MapState:
         return MapState(
             voxel=self.voxel,
             frame_id=self.frame_id,
             stamp=self.stamp,
             fused=self.fused,
             next_keyframe_id=self.next_keyframe_id,
-            fragments=[fragment.state(id) for id, fragment in self._fragments.items()],
-            patches=self.patch_snapshot(),
+            fragments=fragments,
+            patches=patches,
             tracking=self.tracking,
             settings=self._config.model_dump_json(),
             appearance=self.appearance,

@@ -1,4 +1,4 @@
-"""Everything that a map consists of. The map file holds exactly this, so a change here needs a new format version."""
+"""Everything that a map consists of. The map file holds these, so a change here needs a new format version."""
 
 from dataclasses import dataclass, field
 
@@ -71,3 +71,17 @@ class MapState:
     @property
     def main(self) -> FragmentState:
         return next(fragment for fragment in self.fragments if fragment.id == MAIN)
+
+
+@dataclass(frozen=True)
+class FragmentScope:
+    """How much of a fragment its changes speak for."""
+
+    blocks: Array | None  # (B, 3) whose Gaussians are all given; None for every block
+    submaps: Array  # (S,) the ids of all its submaps, changed or not
+
+
+@dataclass(frozen=True)
+class MapChanges:
+    changed: MapState  # with every fragment, but only the Gaussians, submaps and patches that changed
+    scopes: list[FragmentScope]  # of those fragments

@@ -50,6 +50,7 @@ class GaussianTable:
         self.index = BlockIndex()
         self.blocks = np.zeros(1, BLOCK)
         self.changed = np.zeros(1, np.bool_)  # per block
+        self.unsaved = np.zeros(1, np.bool_)  # per block; also set by changes that projection can't see
         self.places = np.empty(SIDE**3, np.int64)  # scratch for `list_voxels`
 
     def __len__(self) -> int:
@@ -65,6 +66,8 @@ class GaussianTable:
         rows = self.index.add(cells, 3)
         self.blocks, self.changed = with_room(self.blocks, self.index.size), with_room(self.changed, self.index.size)
         self.gaussians = with_room(self.gaussians, len(self) + len(cells) + 1)
+        self.unsaved = with_room(self.unsaved, self.index.size)
+        self.unsaved[rows] = True
         return rows
 
     def members(self, block_rows: Array | None = None) -> tuple[Array, Array]:
@@ -77,12 +80,15 @@ class GaussianTable:
 
     def take_out(self, rows: Array, cells: Array) -> Array:
         """Remove Gaussians from their (N, 3) voxels, and return them."""
-        taken = self.gaussians.take(rows)
-        _remove_all(self.gaussians, self.tallies, self.blocks, self.changed, self.index.add(cells, 3), rows, cells)
+        taken, homes = self.gaussians.take(rows), self.index.add(cells, 3)
+        _remove_all(self.gaussians, self.tallies, self.blocks, self.changed, homes, rows, cells)
+        self.unsaved[homes] = True
         return taken
 
     def mark_changed(self, cells: Array) -> None:
-        _mark_cells(self.blocks, self.changed, self.index.add(cells, 3), cells)
+        homes = self.index.add(cells, 3)
+        _mark_cells(self.blocks, self.changed, homes, cells)
+        self.unsaved[homes] = True
 
     def take_changes(self) -> tuple[Array, Array, Array]:
         """The voxels that changed since the last call, their counts and their splats."""

@@ -3,6 +3,7 @@
 import logging
 import time
 import zlib
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from std_srvs.srv import Trigger
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.gaussians.state import MapState, TrackingState
+from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.nodes import links, warmup
 from freeocc_ros.nodes.links import Origin, Receiver, Sender, Step
 from freeocc_ros.nodes.map_folder import MapFolder
@@ -21,6 +22,7 @@ from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.view_feed import ViewFeed
 from freeocc_ros.refinement.stage import Refiner
 from freeocc_ros.srv import MapFile
+from freeocc_ros.storage.journal import Journal
 from freeocc_ros.storage.map_file import load_map, save_map
 
 log = logging.getLogger(__name__)
@@ -69,15 +71,15 @@ class GaussianNode(StageNode):
             self.health.warn("scale", UNSCALED)
 
     def close(self) -> None:
-        saving = self._autosave() if self._unsaved else self._autosaving
+        self._autosave_the_rest()
         self._disk.shutdown()
-        if saving and not saving.exception():
+        if self._autosaving and not self._autosaving.exception():
             log.info("Saved the map as %s.", self._folder.autosave)
 
     def _begin(self, stage: GaussianStage) -> None:
         """Make this the map, for every node."""
         self._stage, self._feed = stage, ViewFeed()
-        self._refiner = Refiner(self.config, stage)
+        self._refiner, self._journal = Refiner(self.config, stage), Journal(self._folder.autosave, stage)
         # Tied to the autosave, so that a restart from it leaves the tracker running.
         self._epoch = zlib.crc32(self._folder.autosave.name.encode())
         stage.forget_changes()  # the snapshots below say it all
@@ -137,16 +139,19 @@ class GaussianNode(StageNode):
         if self._unsaved and idle and time.monotonic() - self._autosaved_at >= self.config.live.autosave_interval:
             self._autosave()
 
-    def _autosave(self) -> Future[None] | None:
-        if not self.config.live.autosave_interval:
-            return None
-        self._autosaved_at, self._unsaved = time.monotonic(), False
-        self._autosaving = self._disk.submit(self._write_autosave, self._folder.autosave, self._stage.state())
-        return self._autosaving
+    def _autosave_the_rest(self) -> None:
+        self._disk.submit(lambda: None).result()  # a save that is under way may yet fail
+        if self._unsaved:
+            self._autosave()
 
-    def _write_autosave(self, path: Path, state: MapState) -> None:
+    def _autosave(self) -> None:
+        if self.config.live.autosave_interval:
+            self._autosaved_at, self._unsaved = time.monotonic(), False
+            self._autosaving = self._disk.submit(self._write_autosave, self._journal.path, self._journal.prepare())
+
+    def _write_autosave(self, path: Path, write: Callable[[], None]) -> None:
         try:
-            save_map(path, state)
+            write()
         except UserError as error:
             self._unsaved = True
             self.health.fail("autosave", f"The map is not being autosaved. {error}")
@@ -163,8 +168,7 @@ class GaussianNode(StageNode):
         return GaussianStage(config, state)
 
     def _replace(self, stage: GaussianStage) -> None:
-        if self._unsaved:
-            self._autosave()
+        self._autosave_the_rest()
         self._refiner.close()
         self._folder.start_next_autosave()
         self._begin(stage)

@@ -11,24 +11,34 @@ from freeocc_ros.core.errors import UserError
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose bytes take the place of `path` once all of them are on the disk."""
     target = path.resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
+    with writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as stream:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                flush_to_disk(stream)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def flush_to_disk(stream: BinaryIO) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 def check_writable(path: Path) -> None:

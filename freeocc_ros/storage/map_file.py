@@ -1,28 +1,47 @@
-"""The map file: a signature, the format version and a SHA-256 of the rest, then a MapState as safetensors."""
+"""The map file: a header with a checksum, then a MapState and any amendments to it, each as safetensors."""
 
 import hashlib
+import os
 import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.paging import pager
 from freeocc_ros.gaussians.state import MapState
-from freeocc_ros.storage.files import check_writable, replacing
+from freeocc_ros.storage.amendments import Amendment, amended
+from freeocc_ros.storage.files import check_writable, flush_to_disk, replacing, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIGNATURE = b"FREEOCC\n"
-_HEADER = struct.Struct("<8sQ32s")
+_HEADER = struct.Struct("<8sQ32sQ")
+_LENGTH_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Seal:
+    """What a file's header says of its body."""
+
+    length: int = 0
+    digest: Any = field(default_factory=hashlib.sha256)  # a copy of it can go on
+
+    @property
+    def header(self) -> bytes:
+        return _HEADER.pack(SIGNATURE, FORMAT_VERSION, self.digest.digest(), self.length)
 
 
 def is_map_file(path: Path) -> bool:
-    try:
-        with path.open("rb") as stream:
-            return stream.read(len(SIGNATURE)) == SIGNATURE
-    except OSError:
-        return False
+    return _starts_with(path, SIGNATURE)
+
+
+def has_seal(path: Path, seal: Seal) -> bool:
+    return _starts_with(path, seal.header)
 
 
 def check_target(path: Path) -> None:
@@ -32,36 +51,76 @@ def check_target(path: Path) -> None:
         raise UserError(f"{path} exists and is not a map file, so it was left alone. Choose another name.")
 
 
-def save_map(path: Path, state: MapState) -> None:
+def save_map(path: Path, state: MapState) -> Seal:
     check_target(path)
-    digest = hashlib.sha256()
     with replacing(path) as stream:
-        stream.seek(_HEADER.size)
-        for piece in packed_pieces(state):
-            for part in pager.in_parts(len(piece)):
-                digest.update(piece[part])
-                stream.write(piece[part])
-        stream.seek(0)
-        stream.write(_HEADER.pack(SIGNATURE, FORMAT_VERSION, digest.digest()))
+        return _append(stream, Seal(), state)
+
+
+def amend_map(path: Path, seal: Seal, amendment: Amendment) -> Seal:
+    """Add to the file that was last written with `seal`."""
+    with writing(path), path.open("r+b") as stream:
+        if stream.read(_HEADER.size) != seal.header:
+            raise UserError(f"{path} was replaced during a save.")
+        seal = _append(stream, seal, amendment)
+        flush_to_disk(stream)
+    return seal
 
 
 def load_map(path: Path) -> MapState:
     try:
         with path.open("rb") as stream:
-            signature, version, digest = _HEADER.unpack(stream.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+            signature, version, digest, length = _HEADER.unpack(stream.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
             if signature != SIGNATURE:
                 raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
-            body, found = pager.zeros((max(path.stat().st_size - _HEADER.size, 0),), np.dtype("u1")), hashlib.sha256()
+            size = stream.seek(0, os.SEEK_END)
+            # Format 1 has no lengths: the rest of the file is its one MapState.
+            start, length = (_HEADER.size - _LENGTH_BYTES, size) if version == 1 else (_HEADER.size, length)
+            body, found = pager.zeros((max(min(length, size - start), 0),), np.dtype("u1")), hashlib.sha256()
+            stream.seek(start)
             for part in pager.in_parts(len(body)):
                 stream.readinto(body[part].data)
                 found.update(body[part].data)
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
-    if version < 1 or found.digest() != digest:
+    if version < 1 or found.digest() != digest or (version > 1 and len(body) != length):
         raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
     try:
-        return unpack(MapState, body)
-    except ValueError as error:
+        first, *later = [body] if version == 1 else _records(body)
+        return amended(unpack(MapState, first), [unpack(Amendment, record) for record in later])
+    except (ValueError, LookupError) as error:
         raise UserError(f"{path} is damaged: {error}") from error
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(len(start)) == start
+    except OSError:
+        return False
+
+
+def _append(stream: BinaryIO, seal: Seal, record: MapState | Amendment) -> Seal:
+    """The header takes the record in only once it is on the disk, so a crash leaves the file as it was."""
+    pieces, digest = packed_pieces(record), seal.digest.copy()
+    length = sum(map(len, pieces))
+    stream.seek(_HEADER.size + seal.length)
+    prefix, padding = length.to_bytes(_LENGTH_BYTES, "little"), bytes(-length % _LENGTH_BYTES)
+    for piece in (memoryview(prefix), *pieces, memoryview(padding)):
+        for part in pager.in_parts(len(piece)):
+            digest.update(piece[part])
+            stream.write(piece[part])
+    seal = Seal(stream.tell() - _HEADER.size, digest)
+    flush_to_disk(stream)
+    stream.seek(0)
+    stream.write(seal.header)
+    return seal
+
+
+def _records(body: Array) -> Iterator[Array]:
+    while len(body):
+        end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES].tobytes(), "little")
+        yield body[_LENGTH_BYTES:end]
+        body = body[end + -end % _LENGTH_BYTES :]

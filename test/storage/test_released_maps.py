@@ -21,3 +21,15 @@ def test_format_1_opens_whole():
     assert (len(state.appearance.looks), len(map_looks(state))) == (671, 671)
     assert resume_slam(Config(), state.next_keyframe_id, state.tracking).memory().snapshots[0].level().depth.any()
     assert saved.query.ask("red cup").matches[0].position == pytest.approx((2.0, -0.11, 0.77), abs=0.05)
+
+
+def test_format_2_opens_whole():
+    """The map above, autosaved and then amended twice with two more frames."""
+    saved = SavedMap.open(Path(__file__).with_name("format-2.map"))
+    state = saved.state
+    assert [len(fragment.gaussians) for fragment in state.fragments] == [1067, 662]
+    assert (len(saved.grid.occupied()), len(saved.grid.free_cells())) == (834, 3166)
+    assert (len(state.patches.ids), len(state.tracking.trajectory.stamps)) == (173, 9)
+    assert (len(state.appearance.looks), len(map_looks(state))) == (671, 936)
+    assert resume_slam(Config(), state.next_keyframe_id, state.tracking).memory().snapshots[0].level().depth.any()
+    assert saved.query.ask("red cup").matches[0].position == pytest.approx((1.96, -0.12, 0.77), abs=0.05)
