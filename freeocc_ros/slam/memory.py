@@ -7,6 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.slam.pyramid import FINEST_PIXELS, Level
 
 MAX_SNAPSHOTS = 1000  # of some 25 kB each
@@ -44,3 +45,11 @@ class Snapshot:
 class Memory:
     poses: Array  # (N, 4, 4) map_from_camera
     snapshots: list[Snapshot]
+
+    @classmethod
+    def unpacked(cls, packed: Array | None) -> "Memory | None":
+        return None if packed is None else unpack(cls, packed)
+
+    def packed(self) -> Array:
+        """uint8, as a map holds it."""
+        return np.frombuffer(pack(self), np.uint8)

@@ -10,7 +10,6 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import BlockIndex
 from freeocc_ros.core.frames import Trajectory
-from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.gaussians.state import Appearance, FragmentState, MapChanges, MapState, TrackingState
@@ -32,13 +31,13 @@ def amendment(changes: MapChanges, tracking: TrackingState, appearance: Appearan
     now, path = changes.changed, changes.changed.tracking.trajectory
     kept, same = _common_start(tracking.trajectory, path), now.appearance is appearance
     memory, order = None, np.zeros(0, np.int64)
-    if now.tracking.memory is not None:
-        whole, before = unpack(Memory, now.tracking.memory), _snapshots(tracking)
+    if whole := Memory.unpacked(now.tracking.memory):
+        before = _snapshots(tracking)
         known = set(map(_identity, before))
         new = [snapshot for snapshot in whole.snapshots if _identity(snapshot) not in known]
         places = {_identity(snapshot): place for place, snapshot in enumerate(before + new)}
         order = np.array([places[_identity(snapshot)] for snapshot in whole.snapshots], np.int64)
-        memory = _packed(replace(whole, snapshots=new))
+        memory = replace(whole, snapshots=new).packed()
     news = TrackingState(Trajectory(path.stamps[kept:], path.poses[kept:]), memory)
     changed = replace(now, tracking=news, appearance=None if same else now.appearance)
     return Amendment(replace(changes, changed=changed), kept, order, same)
@@ -107,8 +106,8 @@ def _memory(first: MapState, amendments: list[Amendment]) -> Array | None:
     for one in amendments:
         known = snapshots + _snapshots(one.changes.changed.tracking)
         snapshots = [known[place] for place in one.snapshot_order]
-    newest = amendments[-1].changes.changed.tracking.memory
-    return None if newest is None else _packed(replace(unpack(Memory, newest), snapshots=snapshots))
+    newest = Memory.unpacked(amendments[-1].changes.changed.tracking.memory)
+    return replace(newest, snapshots=snapshots).packed() if newest else None
 
 
 def _common_start(before: Trajectory, now: Trajectory) -> int:
@@ -118,12 +117,9 @@ def _common_start(before: Trajectory, now: Trajectory) -> int:
 
 
 def _snapshots(tracking: TrackingState) -> list[Snapshot]:
-    return [] if tracking.memory is None else unpack(Memory, tracking.memory).snapshots
+    memory = Memory.unpacked(tracking.memory)
+    return memory.snapshots if memory else []
 
 
 def _identity(snapshot: Snapshot) -> object:
     return snapshot.camera, snapshot.grey.tobytes(), snapshot.depth.tobytes()
-
-
-def _packed(memory: Memory) -> Array:
-    return np.frombuffer(pack(memory), np.uint8)

@@ -75,9 +75,10 @@ def load_map(path: Path) -> MapState:
                 raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
-            size = stream.seek(0, os.SEEK_END)
-            # Format 1 has no lengths: the rest of the file is its one MapState.
-            start, length = (_HEADER.size - _LENGTH_BYTES, size) if version == 1 else (_HEADER.size, length)
+            start, size = _HEADER.size, stream.seek(0, os.SEEK_END)
+            if version == 1:  # it has no lengths: the rest of the file is its one MapState
+                start -= _LENGTH_BYTES
+                length = size - start
             body, found = pager.zeros((max(min(length, size - start), 0),), np.dtype("u1")), hashlib.sha256()
             stream.seek(start)
             for part in pager.in_parts(len(body)):
@@ -85,7 +86,7 @@ def load_map(path: Path) -> MapState:
                 found.update(body[part].data)
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
-    if version < 1 or found.digest() != digest or (version > 1 and len(body) != length):
+    if version < 1 or found.digest() != digest or len(body) != length:
         raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
     try:
         first, *later = [body] if version == 1 else _records(body)

@@ -4,19 +4,17 @@ import numpy as np
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Trajectory
-from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.slam.memory import Memory
 from freeocc_ros.slam.stage import SlamStage
 
 
 def resume_slam(config: Config, first_keyframe_id: int, earlier: TrackingState, background: bool = False) -> SlamStage:
-    memory = None if earlier.memory is None else unpack(Memory, earlier.memory)
-    return SlamStage(config, first_keyframe_id, background, memory)
+    return SlamStage(config, first_keyframe_id, background, Memory.unpacked(earlier.memory))
 
 
 def tracking_state(slam: SlamStage, earlier: TrackingState) -> TrackingState:
     """`earlier` is what the stage was resumed from."""
     parts = earlier.trajectory, slam.trajectory()
     stamps, poses = np.concatenate([part.stamps for part in parts]), np.concatenate([part.poses for part in parts])
-    return TrackingState(Trajectory(stamps, poses), np.frombuffer(pack(slam.memory()), np.uint8))
+    return TrackingState(Trajectory(stamps, poses), slam.memory().packed())
