@@ -7,8 +7,8 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Keyframe
-from freeocc_ros.core.outlooks import most_redundant
 from freeocc_ros.core.poses import separation
+from freeocc_ros.core.view_descriptors import most_redundant
 
 CAPACITY_BYTES = 32_000_000
 _SPACING_S = 0.2

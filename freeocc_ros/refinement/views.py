@@ -9,7 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Keyframe, Viewpoint
-from freeocc_ros.core.outlooks import most_redundant
+from freeocc_ros.core.view_descriptors import most_redundant
 
 CAPACITY = 160  # of at most 400 kB each
 _MOST_PIXELS = 320 * 240

@@ -11,20 +11,20 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN, Frame, Keyframe, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.backend import Backend
 from freeocc_ros.slam.droid.install import find_install
 from freeocc_ros.slam.exposure import Exposure
-from freeocc_ros.slam.external import ExternalBackend
-from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.external.front_end import ExternalFrontEnd
+from freeocc_ros.slam.front_end import FrontEnd
+from freeocc_ros.slam.graph.database import RelocalisationDatabase
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
+from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.keyframes import KeyframePolicy
-from freeocc_ros.slam.memory import Memory
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
-from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.submaps import ODOMETRY_REACH_M, REACH_M, Submaps
 
 if TYPE_CHECKING:
-    from freeocc_ros.slam.droid.backend import DroidBackend
+    from freeocc_ros.slam.droid.front_end import DroidFrontEnd
 
 logger = logging.getLogger(__name__)
 
@@ -56,23 +56,27 @@ class SlamStage:
     """
 
     def __init__(
-        self, config: Config, first_keyframe_id: int = 0, background: bool = False, memory: Memory | None = None
+        self,
+        config: Config,
+        first_keyframe_id: int = 0,
+        background: bool = False,
+        memory: RelocalisationDatabase | None = None,
     ) -> None:
         self.source: str = config.slam.poses  # `auto` until the first frame decides
         self.unposed = 0  # frames that got no pose
         self._config = config
         self._background = background
         self._next_id = first_keyframe_id
-        self._graph = Graph()
-        self._places = Places(self._graph, {}) if memory is None else Places.recall(self._graph, memory)
-        self._backend: Backend | None = None
+        self._graph = PoseGraph()
+        self._references = References(self._graph, {}) if memory is None else References.recall(self._graph, memory)
+        self._front_end: FrontEnd | None = None
         self._install = find_install(config.droid) if self.source == "droid" else None
-        self._droid: DroidBackend | None = None
+        self._droid: DroidFrontEnd | None = None
         self._policy = KeyframePolicy(config.map.max_range)
         self._triangulator = Triangulator(self._graph)
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
-        self._path = Placements(self._graph, MAX_PATH_POSES)
+        self._path = RelativePoses(self._graph, MAX_PATH_POSES)
         self._state: State = "waiting"
 
     @property
@@ -82,43 +86,45 @@ class SlamStage:
 
     @property
     def loops(self) -> int:
-        return self._backend.loops if self._backend else 0
+        return self._front_end.loops if self._front_end else 0
 
     def process(self, frame: Frame) -> SlamResult:
-        if self._backend is None:
-            self._backend = self._choose_backend(frame)
+        if self._front_end is None:
+            self._front_end = self._choose_front_end(frame)
         settling = not self._exposure.settled
         self._exposure.observe(frame)
         known_nodes = len(self._graph)
-        placement = self._backend.locate(frame)
+        relative = self._front_end.locate(frame)
         correction = self._submaps.correction()
-        if placement is None:
+        if relative is None:
             self.unposed += 1
             self._enter("lost" if self._path else "waiting")
             return SlamResult(self._state, correction=correction)
-        self._enter("tracking" if self._graph.fragments[placement.node] == MAIN else "detached")
-        self._path.append(frame.stamp, placement)
+        self._enter("tracking" if self._graph.fragments[relative.node] == MAIN else "detached")
+        self._path.append(frame.stamp, relative)
         began_fragment = (self._graph.nodes["parent"][known_nodes:] < 0).any()
         if began_fragment or (settling and self._exposure.settled):
             self.forget_views()
-        pose = self._graph.pose_of(placement)
+        pose = self._graph.pose_of(relative)
         keyframes = []
         if self._droid:
             if frame.depth is not None and (self._config.slam.every_frame or self._policy.wants(frame, pose)):
-                self._droid.keep(frame, placement)
+                self._droid.keep(frame, relative)
             keyframes = self._settled_keyframes()
         elif frame.depth is None:
-            if estimate := self._triangulator.estimate(frame, placement, self._config.slam.every_frame):
+            if estimate := self._triangulator.estimate(frame, relative, self._config.slam.every_frame):
                 depth, variance = estimate
-                keyframes.append(self._keyframe(replace(frame, depth=depth), placement, self._backend.drifts, variance))
+                keyframes.append(
+                    self._keyframe(replace(frame, depth=depth), relative, self._front_end.drifts, variance)
+                )
         elif self._config.slam.every_frame or self._policy.wants(frame, pose):
-            keyframes.append(self._keyframe(frame, placement, self._backend.drifts))
+            keyframes.append(self._keyframe(frame, relative, self._front_end.drifts))
         return SlamResult(self._state, None if self._state == "detached" else pose, keyframes, correction)
 
     def follow_path(self, path: Trajectory) -> None:
         """Take an outside SLAM's corrected map_from_camera poses. The correction comes with the next result."""
-        if isinstance(self._backend, ExternalBackend):
-            self._backend.follow_path(path, self._path)
+        if isinstance(self._front_end, ExternalFrontEnd):
+            self._front_end.follow_path(path, self._path)
 
     def forget_views(self) -> None:
         """Take keyframes again, as if the present view had never been fused."""
@@ -128,8 +134,8 @@ class SlamStage:
         """The last correction, once the input has ended."""
         if self.unposed and not self._path:
             raise UserError(f"None of the {self.unposed} frames has a pose. {self._advice()}")
-        if self._backend:
-            self._backend.finish()
+        if self._front_end:
+            self._front_end.finish()
         if apart := np.count_nonzero(self._path.fragments() != MAIN):
             logger.warning("%d frames never met the map: what they saw is kept apart from it.", apart)
         correction = self._submaps.correction()
@@ -140,14 +146,14 @@ class SlamStage:
         in_map = self._path.fragments() == MAIN
         return Trajectory(self._path.labels()[in_map], self._path.poses()[in_map])
 
-    def memory(self) -> Memory:
+    def memory(self) -> RelocalisationDatabase:
         """What a later run needs to find itself in this map."""
-        return self._places.memory()
+        return self._references.memory()
 
-    def _keyframe(self, frame: Frame, placement: Placement, drifts: bool, variance: Array | None = None) -> Keyframe:
+    def _keyframe(self, frame: Frame, relative: RelativePose, drifts: bool, variance: Array | None = None) -> Keyframe:
         id, self._next_id = self._next_id, self._next_id + 1
         reach = ODOMETRY_REACH_M if drifts and self.source == "external" else REACH_M
-        viewpoint = self._submaps.viewpoint(id, placement, drifts, reach)
+        viewpoint = self._submaps.viewpoint(id, relative, drifts, reach)
         view = id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint
         return Keyframe(
             *view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled, depth_variance=variance
@@ -157,7 +163,7 @@ class SlamStage:
         """DROID's come late, and again if their depth changes. The colours of those have been used already."""
         keyframes = []
         for view in self._droid.handovers() if self._droid else []:
-            keyframe = self._keyframe(view.frame, view.placement, True, view.variance)
+            keyframe = self._keyframe(view.frame, view.relative, True, view.variance)
             keyframes.append(replace(keyframe, colour_trusted=False) if view.revised else keyframe)
         return keyframes
 
@@ -172,27 +178,29 @@ class SlamStage:
     def _advice(self) -> str:
         if self._droid:
             return "DROID-SLAM starts only once the camera has moved a good way. Record more, or use `--poses track`."
-        if isinstance(self._backend, MonoTracker):
+        if isinstance(self._front_end, MonoTracker):
             return "Tracking found too little texture in them: without depth, it needs well-lit corners."
         if self.source == "track":
             return "Tracking found too little depth in them: check the depth topic and its unit."
         frame_id = self._config.input.map_frame
         return f"Give TF from '{frame_id}' to the camera, odometry or a pose file, or use `--poses track`."
 
-    def _choose_backend(self, frame: Frame) -> Backend:
+    def _choose_front_end(self, frame: Frame) -> FrontEnd:
         if self.source == "auto":
             self.source = "external" if frame.map_pose is not None else "track"
         if self.source == "external":
             logger.info("Poses: external.")
-            return ExternalBackend(self._graph, self._places)
+            return ExternalFrontEnd(self._graph, self._references)
         if self._install:
             if self._next_id or len(self._graph):
                 raise UserError(
                     "DROID-SLAM cannot find itself in an existing map. Start a new one, or use `--poses track`."
                 )
-            from freeocc_ros.slam.droid.backend import DroidBackend  # it loads torch
+            from freeocc_ros.slam.droid.front_end import DroidFrontEnd  # it loads torch
 
-            self._droid = DroidBackend(self._install, self._config, self._graph, self._places, frame, self._background)
+            self._droid = DroidFrontEnd(
+                self._install, self._config, self._graph, self._references, frame, self._background
+            )
             logger.info("Poses: DROID-SLAM, %s.", "monocular" if frame.depth is None else "with depth")
             return self._droid
         odometry = frame.odometry_pose is not None
@@ -201,7 +209,7 @@ class SlamStage:
         resumed = self._next_id or len(self._graph)
         fragment = self._next_id + 1 if resumed else MAIN
         if frame.depth is None:
-            return MonoTracker(self._graph, self._places, fragment, frame, self._config.robot.camera_height)
-        from freeocc_ros.slam.tracker import Tracker  # it loads GTSAM
+            return MonoTracker(self._graph, self._references, fragment, frame, self._config.robot.camera_height)
+        from freeocc_ros.slam.rgbd.tracker import Tracker  # it loads GTSAM
 
-        return Tracker(self._graph, self._places, fragment, odometry, self._background)
+        return Tracker(self._graph, self._references, fragment, odometry, self._background)

@@ -6,37 +6,37 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import PoseCorrection, Viewpoint
-from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
 
 REACH_M = 1.5
 ODOMETRY_REACH_M = 0.5  # drift within a submap is there to stay, and wheels drift far faster than the tracker
-_AGREED_SLACK_M = 0.4
+_AGREED_DRIFT_M = 0.4
 _CROWD = 4  # anchors within reach
 
 
 class Submaps:
     """A submap serves cameras within reach of its anchor, so their number follows the scene and not the clock."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: PoseGraph) -> None:
         self._graph = graph
-        self._anchors = Placements(graph, sys.maxsize)
+        self._anchors = RelativePoses(graph, sys.maxsize)
         self._growths: list[float] = []  # the graph's, when each anchor was made
         self._known = self._current()
         self._revision = graph.revision
         self._active: int | None = None
 
-    def viewpoint(self, keyframe: int, placement: Placement, drifts: bool, reach: float) -> Viewpoint:
+    def viewpoint(self, keyframe: int, relative: RelativePose, drifts: bool, reach: float) -> Viewpoint:
         """Assign a keyframe, which may become an anchor itself."""
-        pose, fragment = self._graph.pose_of(placement), int(self._graph.fragments[placement.node])
+        pose, fragment = self._graph.pose_of(relative), int(self._graph.fragments[relative.node])
         distances = np.linalg.norm(self._known.anchor_poses[:, :3, 3] - pose[:3, 3], axis=1)
         near = (distances < reach) & (self._known.fragments == fragment)
         if self._active is None or not near[self._active]:
-            usable = self._agreeing(near, placement.node) if drifts and near.any() else near
+            usable = self._agreeing(near, relative.node) if drifts and near.any() else near
             if usable.any():
                 self._active = int(np.argmin(np.where(usable, distances, np.inf)))
             else:
                 self._active = len(self._anchors)
-                self._anchors.append(keyframe, placement)
+                self._anchors.append(keyframe, relative)
                 self._growths.append(self._graph.growth)
                 self._known = self._current()
         submap, anchor_pose = int(self._known.submaps[self._active]), self._known.anchor_poses[self._active]
@@ -51,7 +51,7 @@ class Submaps:
 
     def _agreeing(self, near: Array, node: int) -> Array:
         """What is fused into an old submap with a drifted pose can never be put right, so only a crowd excuses it."""
-        agreeing = near & np.isin(self._anchors.nodes(), list(self._graph.slack_from(node, _AGREED_SLACK_M)))
+        agreeing = near & np.isin(self._anchors.nodes(), list(self._graph.drift_bounds(node, _AGREED_DRIFT_M)))
         if not agreeing.any() and near.sum() >= _CROWD:
             agreeing[np.flatnonzero(near)[-1]] = True
         return agreeing

@@ -13,7 +13,7 @@ from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.gaussians.state import Appearance, FragmentState, MapChanges, MapState, TrackingState
-from freeocc_ros.slam.memory import Memory, Snapshot
+from freeocc_ros.slam.graph.database import RelocalisationDatabase, Snapshot
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def amendment(changes: MapChanges, tracking: TrackingState, appearance: Appearan
     now, path = changes.changed, changes.changed.tracking.trajectory
     kept, same = _common_start(tracking.trajectory, path), now.appearance is appearance
     memory, order = None, np.zeros(0, np.int64)
-    if whole := Memory.unpacked(now.tracking.memory):
+    if whole := RelocalisationDatabase.unpacked(now.tracking.memory):
         before = _snapshots(tracking)
         known = set(map(_identity, before))
         new = [snapshot for snapshot in whole.snapshots if _identity(snapshot) not in known]
@@ -106,7 +106,7 @@ def _memory(first: MapState, amendments: list[Amendment]) -> Array | None:
     for one in amendments:
         known = snapshots + _snapshots(one.changes.changed.tracking)
         snapshots = [known[place] for place in one.snapshot_order]
-    newest = Memory.unpacked(amendments[-1].changes.changed.tracking.memory)
+    newest = RelocalisationDatabase.unpacked(amendments[-1].changes.changed.tracking.memory)
     return replace(newest, snapshots=snapshots).packed() if newest else None
 
 
@@ -117,7 +117,7 @@ def _common_start(before: Trajectory, now: Trajectory) -> int:
 
 
 def _snapshots(tracking: TrackingState) -> list[Snapshot]:
-    memory = Memory.unpacked(tracking.memory)
+    memory = RelocalisationDatabase.unpacked(tracking.memory)
     return memory.snapshots if memory else []
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.poses import separation
-from freeocc_ros.slam import upkeep
+from freeocc_ros.slam.graph import back_end
 from freeocc_ros.slam.stage import SlamStage
 from scenes.layouts import corridor_loop, twin_rooms
 
@@ -45,8 +45,8 @@ def test_a_loop_takes_out_the_drift_and_moves_the_submaps(drifting_loop):
 
 def test_tracking_goes_on_while_the_graph_is_optimised(drifting_loop, monkeypatch):
     path, frames = drifting_loop
-    released, optimise = threading.Event(), upkeep.optimise
-    monkeypatch.setattr(upkeep, "optimise", lambda *arguments: (released.wait(60), optimise(*arguments)))
+    released, optimise = threading.Event(), back_end.optimise
+    monkeypatch.setattr(back_end, "optimise", lambda *arguments: (released.wait(60), optimise(*arguments)))
     stage = SlamStage(Config(), background=True)
     results = [stage.process(frame) for frame in frames]
     assert results[-1].state == "tracking"

@@ -4,7 +4,7 @@ import pytest
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Frame, Trajectory
-from freeocc_ros.slam.graph import Graph, Placement, Placements
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
 from freeocc_ros.slam.rigid import from_twist, to_twist
 from freeocc_ros.slam.stage import SlamStage
 from scenes.paths import walk
@@ -114,9 +114,9 @@ def test_submaps_stop_growing_when_laps_repeat():
 
 
 def test_a_long_path_is_thinned_from_its_old_end():
-    graph = Graph()
-    table = Placements(graph, limit=64)
+    graph = PoseGraph()
+    table = RelativePoses(graph, limit=64)
     for stamp in range(1000):
-        table.append(stamp, Placement(0, np.eye(4)))
+        table.append(stamp, RelativePose(0, np.eye(4)))
     assert len(table) <= 64
     assert (table.labels()[0], *table.labels()[-20:]) == (0, *range(980, 1000))

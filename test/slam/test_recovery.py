@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.outlooks import most_varied
 from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.poses import separation
-from freeocc_ros.slam.memory import Memory
+from freeocc_ros.core.view_descriptors import most_varied
+from freeocc_ros.slam.graph.database import RelocalisationDatabase
 from freeocc_ros.slam.stage import SlamStage
 from scenes.layouts import furnished_room
 
@@ -71,7 +71,7 @@ def test_a_looping_bag_adds_no_places(frames):
 @pytest.mark.parametrize("first_run_has_poses", [False, True])
 def test_a_resumed_run_finds_itself_in_the_old_map_and_extends_it(frames, first_run_has_poses):
     old, _ = run(shoot(ROOM.scene, PATH, map_pose=True)[:40] if first_run_has_poses else frames[:40])
-    memory = unpack(Memory, pack(old.memory()))
+    memory = unpack(RelocalisationDatabase, pack(old.memory()))
     stage, results = run(frames[60:15:-1], SlamStage(Config(), first_keyframe_id=50, memory=memory))
     assert (results[0].state, results[-1].state) == ("detached", "tracking")
     assert results[0].keyframes[0].id == 50

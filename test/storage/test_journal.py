@@ -16,7 +16,7 @@ from freeocc_ros.core.packing import pack
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import FeatureView
 from freeocc_ros.gaussians.state import Appearance, TrackingState
-from freeocc_ros.slam.memory import Memory, Snapshot
+from freeocc_ros.slam.graph.database import RelocalisationDatabase, Snapshot
 from freeocc_ros.storage import journal
 from freeocc_ros.storage.journal import Journal
 from freeocc_ros.storage.map_file import load_map, save_map
@@ -64,7 +64,9 @@ class Life:
         poses = np.concatenate([path.poses[: rng.integers(len(path.poses) + 1)], rng.random((rng.integers(5), 4, 4))])
         new = Snapshot(CAMERA, *rng.integers(0, 255, (2, 5000), np.uint8))
         self.snapshots = [one for one in self.snapshots if rng.random() < 0.8] + [new]
-        memory = np.frombuffer(pack(Memory(rng.random((len(self.snapshots), 4, 4)), self.snapshots)), np.uint8)
+        memory = np.frombuffer(
+            pack(RelocalisationDatabase(rng.random((len(self.snapshots), 4, 4)), self.snapshots)), np.uint8
+        )
         self.stage.tracking = TrackingState(Trajectory(np.arange(len(poses), dtype=float), poses), memory)
 
     def refine(self):

@@ -5,7 +5,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.slam.droid.track import Track
-from freeocc_ros.slam.graph import Graph
+from freeocc_ros.slam.graph.pose_graph import PoseGraph
 from freeocc_ros.slam.mono.consistency import confirm
 from freeocc_ros.slam.mono.sweep import DepthMap
 
@@ -15,7 +15,7 @@ _FLOW_ERROR_PX = 0.5  # at DROID's image size
 _CHANGED, _CHANGED_SHARE = 0.05, 0.1
 
 
-def filtered_depth(track: Track, graph: Graph, slot: int, usable: int) -> DepthMap:
+def filtered_depth(track: Track, graph: PoseGraph, slot: int, usable: int) -> DepthMap:
     """Of the keyframe in a slot, going by the first `usable` slots."""
     near = [other for other in range(max(slot - _WITNESSES, 0), min(slot + _WITNESSES + 1, usable)) if other != slot]
     nodes, camera = track.nodes, track.session.camera

@@ -12,8 +12,8 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.droid.session import WARMUP, Session
-from freeocc_ros.slam.graph import Graph, Placement, stretched
-from freeocc_ros.slam.levelling import first_pose, measure_up
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, stretched
+from freeocc_ros.slam.gravity import first_pose, measure_up
 from freeocc_ros.slam.mono.views import FIRST_GUESS_M
 from freeocc_ros.slam.rigid import information, inverse, tidied
 
@@ -34,7 +34,7 @@ class Key:
 
 
 class Track:
-    def __init__(self, graph: Graph, start: Callable[[], Session], with_depth: bool) -> None:
+    def __init__(self, graph: PoseGraph, start: Callable[[], Session], with_depth: bool) -> None:
         self.session = start()
         self.keys: list[Key] = []  # one for each of the session's slots
         self._graph = graph
@@ -70,17 +70,17 @@ class Track:
                 key is None
                 and dropped.node is not None
                 and dropped.frame
-                and (placement := self.place(dropped.frame, slot))
+                and (relative := self.place(dropped.frame, slot))
             ):
-                self._graph.poses[dropped.node] = self._graph.pose_of(placement)
+                self._graph.poses[dropped.node] = self._graph.pose_of(relative)
         for old in self.keys[:-OVERLAP]:
             old.frame = None
         return True
 
-    def place(self, frame: Frame, after: int) -> Placement | None:
+    def place(self, frame: Frame, after: int) -> RelativePose | None:
         """Of a frame that is no keyframe, on the keyframe in the slot before it."""
         offset = stretched(inverse(self.session.poses()[after]) @ self.session.locate(frame, after), self.scale)
-        return Placement(self.nodes[after], offset) if np.isfinite(offset).all() else None
+        return RelativePose(self.nodes[after], offset) if np.isfinite(offset).all() else None
 
     def follow(self, new_unit: bool = False) -> bool:
         """Move the nodes to where DROID has them now. Returns False, and moves nothing, if it has diverged."""
@@ -100,7 +100,7 @@ class Track:
         previous = first.node
         for key, pose, now in zip(self.keys, poses, coarse / self._unit, strict=True):
             if key.node is None:
-                key.node = graph.add(Placement(previous, inverse(graph.poses[previous]) @ pose), _STEP_INFORMATION)
+                key.node = graph.add(RelativePose(previous, inverse(graph.poses[previous]) @ pose), _STEP_INFORMATION)
             if followers := self._followers.get(key.node):
                 graph.move(np.array(followers), pose @ inverse(graph.poses[key.node]))
             graph.poses[key.node], key.coarse, previous = pose, now.copy(), key.node

@@ -7,10 +7,10 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled, inlined
-from freeocc_ros.slam.graph import Edge
+from freeocc_ros.slam.graph.pose_graph import Edge
 from freeocc_ros.slam.rigid import from_twist, inverse, tidied, to_twist
 
-SIGHTING = np.dtype([("point", "i8"), ("camera", "i8"), ("ray", "f8", 2)])
+OBSERVATION = np.dtype([("point", "i8"), ("camera", "i8"), ("ray", "f8", 2)])
 """A ray is x/z and y/z in a camera's axes."""
 
 POINT = np.dtype(
@@ -33,23 +33,31 @@ Vector = tuple[float, float, float]
 class Bundle:
     poses: Array  # (K, 4, 4)
     points: Array  # (P,) POINT; those given are priors
-    errors: Array  # (S,) of each sighting, in standard deviations
+    errors: Array  # (S,) of each observation, in standard deviations
 
 
 def adjust(
-    poses: Array, free: Array, points: Array, sightings: Array, sigma: float, edges: Sequence[Edge] = (), steps: int = 6
+    poses: Array,
+    free: Array,
+    points: Array,
+    observations: Array,
+    sigma: float,
+    edges: Sequence[Edge] = (),
+    steps: int = 6,
 ) -> Bundle:
-    """Move the cameras of the mask `free`, and all points. `sigma` is a sighting's error, in radians."""
+    """Move the cameras of the mask `free`, and all points. `sigma` is an observation's error, in radians."""
     poses, fitted = poses.copy(), points.copy()
     slots = np.where(free, np.cumsum(free) - 1, -1)
-    size, errors = 6 * int(free.sum()), np.zeros(len(sightings))
+    size, errors = 6 * int(free.sum()), np.zeros(len(observations))
     for step in range(steps + 1):
         hessian, gradient, coupling = np.zeros((size, size)), np.zeros(size), np.zeros((len(points), size))
         weights = points["weight"].copy()
         pulls = weights * (points["inverse_depth"] - fitted["inverse_depth"])
         # A wide kernel at first lets a poor guess see its way.
         kernel = _CAUCHY * (1.0 if step == steps else max(1.0, 2.0 ** (steps - 3 - step)))
-        _accumulate(poses, slots, fitted, sightings, sigma, kernel, hessian, gradient, coupling, weights, pulls, errors)
+        _accumulate(
+            poses, slots, fitted, observations, sigma, kernel, hessian, gradient, coupling, weights, pulls, errors
+        )
         if step == steps:
             break
         for edge in edges:
@@ -84,7 +92,7 @@ def _accumulate(
     poses: Array,
     slots: Array,
     points: Array,
-    sightings: Array,
+    observations: Array,
     sigma: float,
     kernel: float,
     hessian: Array,
@@ -94,11 +102,11 @@ def _accumulate(
     pulls: Array,
     errors: Array,
 ) -> None:
-    """Add each sighting to the normal equations. Twists apply on the right, rotation first."""
+    """Add each observation to the normal equations. Twists apply on the right, rotation first."""
     r, t, q = np.empty((3, 3)), np.empty(3), np.empty(3)
     jacobian, places = np.empty(12), np.empty(12, np.int64)
-    for s in range(len(sightings)):
-        p, camera = sightings[s]["point"], sightings[s]["camera"]
+    for s in range(len(observations)):
+        p, camera = observations[s]["point"], observations[s]["camera"]
         host, rho, x, y = points[p]["host"], points[p]["inverse_depth"], points[p]["ray"][0], points[p]["ray"][1]
         a, b = poses[camera], poses[host]
         for i in range(3):
@@ -110,7 +118,7 @@ def _accumulate(
             errors[s] = np.inf
             continue
         u, v = q[0] / q[2], q[1] / q[2]
-        du, dv = sightings[s]["ray"][0] - u, sightings[s]["ray"][1] - v
+        du, dv = observations[s]["ray"][0] - u, observations[s]["ray"][1] - v
         errors[s] = np.hypot(du, dv) / sigma
         weight = 1.0 / (sigma**2 * (1.0 + (errors[s] / kernel) ** 2))
         for gx, gy, gz, residual in ((1.0 / q[2], 0.0, -u / q[2], du), (0.0, 1.0 / q[2], -v / q[2], dv)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.graph import Edge, Graph
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
 from freeocc_ros.slam.mono.bundle import adjust
 from freeocc_ros.slam.mono.landmarks import SLOTS, Landmarks, Matches
 from freeocc_ros.slam.mono.views import View, inside, rays_of
@@ -70,9 +70,9 @@ def flow(marks: Landmarks, before: View, matches: Matches, view: View, guess: Po
 def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: Prior, steps: int = 5) -> Fit:
     """A point counts along its epipolar line only as its depth is known."""
     poses, points = np.concatenate([marks.poses, [guess, prior.pose]]), marks.points[matches.points]
-    sightings = marks.sightings_of(matches, np.arange(len(matches)), SLOTS)
+    observations = marks.observations_of(matches, np.arange(len(matches)), SLOTS)
     edge, free = Edge(SLOTS + 1, SLOTS, np.eye(4), prior.information), np.arange(len(poses)) == SLOTS
-    bundle = adjust(poses, free, points, sightings, _SIGMA_PX / marks.camera.fx, [edge], steps)
+    bundle = adjust(poses, free, points, observations, _SIGMA_PX / marks.camera.fx, [edge], steps)
     moved = (bundle.points["inverse_depth"] - points["inverse_depth"]) * np.sqrt(points["weight"])
     errors = np.hypot(bundle.errors, moved)
     good, cost = errors < _OUTLIER, float(np.log1p(np.minimum(errors, 2 * _OUTLIER) ** 2).sum())
@@ -113,14 +113,14 @@ def _two_view_poses(marks: Landmarks, fit: Fit) -> list[Pose]:
     return [pose for pose in poses if np.isfinite(pose).all()]
 
 
-def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: Iterable[Edge], steps: int = 4) -> None:
+def refine(marks: Landmarks, graph: PoseGraph, slots: Array, odometry: Iterable[Edge], steps: int = 4) -> None:
     """Adjust these key views and all that they see. A fragment's first view and a saved map's stay where they are."""
     rows = marks.seen_from(*slots.tolist())
-    involved = np.flatnonzero(np.isin(marks.sightings["point"], rows))
-    sightings = marks.sightings[involved]
-    rows, sightings["point"] = np.unique(sightings["point"], return_inverse=True)
+    involved = np.flatnonzero(np.isin(marks.observations["point"], rows))
+    observations = marks.observations[involved]
+    rows, observations["point"] = np.unique(observations["point"], return_inverse=True)
     points = marks.points[rows]
-    # The sightings will say again what is known of each depth. In a saved map, they are no longer there to.
+    # The observations will say again what is known of each depth. In a saved map, they are no longer there to.
     recalled = marks.nodes[points["host"]] < graph.fixed
     points["weight"] = np.where(
         recalled, np.minimum(points["weight"], (_RECALLED * marks.typical) ** -2), marks.typical**-2
@@ -132,9 +132,9 @@ def refine(marks: Landmarks, graph: Graph, slots: Array, odometry: Iterable[Edge
         for edge in odometry
         if edge.first in slot_of and edge.second in slot_of and free[[slot_of[edge.first], slot_of[edge.second]]].any()
     ]
-    if free.any() and free[np.union1d(points["host"], sightings["camera"])].all():
+    if free.any() and free[np.union1d(points["host"], observations["camera"])].all():
         free[np.where(free, marks.nodes, len(graph)).argmin()] = False
-    bundle = adjust(marks.poses, free, points, sightings, _SIGMA_PX / marks.camera.fx, edges, steps)
+    bundle = adjust(marks.poses, free, points, observations, _SIGMA_PX / marks.camera.fx, edges, steps)
     graph.poses[marks.nodes[free]], marks.points[rows] = bundle.poses[free], bundle.points
     graph.revision += 1
-    marks.sightings = np.delete(marks.sightings, involved[bundle.errors > _OUTLIER])
+    marks.observations = np.delete(marks.observations, involved[bundle.errors > _OUTLIER])

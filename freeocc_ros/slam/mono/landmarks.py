@@ -9,8 +9,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.graph import Graph
-from freeocc_ros.slam.mono.bundle import POINT, SIGHTING
+from freeocc_ros.slam.graph.pose_graph import PoseGraph
+from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT
 from freeocc_ros.slam.mono.patches import RADIUS, align_patches
 from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, find_corners, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
@@ -43,12 +43,12 @@ NO_MATCHES = Matches(np.zeros(0, int), np.zeros((0, 2)))
 class Landmarks:
     """Key views sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
 
-    def __init__(self, graph: Graph, camera: Camera) -> None:
+    def __init__(self, graph: PoseGraph, camera: Camera) -> None:
         self.camera = camera
         self.typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
         self.nodes = np.full(SLOTS, EMPTY)
         self.points = np.zeros(SLOTS * _PER_SLOT, POINT)
-        self.sightings = np.zeros(0, SIGHTING)
+        self.observations = np.zeros(0, OBSERVATION)
         self.images = np.zeros((SLOTS, camera.height, camera.width), np.uint8)
         self._halves = np.zeros((SLOTS, (camera.height + 1) // 2, (camera.width + 1) // 2), np.uint8)
         self._graph = graph
@@ -62,10 +62,10 @@ class Landmarks:
     def add(self, node: int, grey: Array, matches: Matches) -> int:
         """A key view takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
         slot = int(self._used.argmin())
-        hosts = self.sightings["point"] // _PER_SLOT
-        self.sightings = self.sightings[(self.sightings["camera"] != slot) & (hosts != slot)]
+        hosts = self.observations["point"] // _PER_SLOT
+        self.observations = self.observations[(self.observations["camera"] != slot) & (hosts != slot)]
         matches = matches[matches.points // _PER_SLOT != slot]
-        self.sightings = np.concatenate([self.sightings, self.sightings_of(matches, matches.points, slot)])
+        self.observations = np.concatenate([self.observations, self.observations_of(matches, matches.points, slot)])
         self.nodes[slot], self.images[slot], self._halves[slot] = node, grey, cv2.pyrDown(grey)
         self.touch(np.array([slot]))
 
@@ -112,7 +112,7 @@ class Landmarks:
         return np.asarray(rows[self.points["weight"][rows] > 0])
 
     def seen_from(self, *slots: int) -> Array:
-        sighted = self.sightings["point"][np.isin(self.sightings["camera"], slots)]
+        sighted = self.observations["point"][np.isin(self.observations["camera"], slots)]
         return np.union1d(self.hosted(*slots), sighted)
 
     def solid(self, rows: Array) -> Array:
@@ -120,10 +120,14 @@ class Landmarks:
         points = self.points[rows]
         return np.asarray(points["weight"] * (_SOLID * points["inverse_depth"]) ** 2 > 1.0)
 
-    def sightings_of(self, matches: Matches, points: Array, camera: int) -> Array:
-        sightings = np.zeros(len(matches), SIGHTING)
-        sightings["point"], sightings["camera"], sightings["ray"] = points, camera, rays_of(self.camera, matches.pixels)
-        return sightings
+    def observations_of(self, matches: Matches, points: Array, camera: int) -> Array:
+        observations = np.zeros(len(matches), OBSERVATION)
+        observations["point"], observations["camera"], observations["ray"] = (
+            points,
+            camera,
+            rays_of(self.camera, matches.pixels),
+        )
+        return observations
 
     def matches_of(self, slot: int) -> Matches:
         rows = self.seen_from(slot)

@@ -7,15 +7,15 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import Edge
-from freeocc_ros.slam.mono.bundle import POINT, SIGHTING, adjust
+from freeocc_ros.slam.graph.pose_graph import Edge
+from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT, adjust
 from freeocc_ros.slam.mono.views import View, find_corners, homography, inside, rays_of
 from freeocc_ros.slam.rigid import information, inverse
 
 _CORNERS = 200
 _SHIFT, _TURN = 0.02, math.radians(0.1)
 _SIGMA_PX = 1.0
-_FEWEST_SIGHTINGS = 12
+_FEWEST_OBSERVATIONS = 12
 
 
 def register(view: View, others: list[View], offsets: list[Pose], typical: float) -> tuple[list[Pose | None], Array]:
@@ -24,22 +24,22 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
     `typical` is a guess at those. The given poses remain as priors, and they alone set the scale.
     """
     corners = find_corners(view.grey, view.detail, _CORNERS, 12.0)
-    if len(corners) < _FEWEST_SIGHTINGS:
+    if len(corners) < _FEWEST_OBSERVATIONS:
         return [None] * len(others), np.zeros(0)
     points = np.zeros(len(corners), POINT)
     points["ray"], points["inverse_depth"], points["weight"] = rays_of(view.camera, corners), typical, 0.1 / typical**2
     edges, found = [], []
     for camera, (other, offset) in enumerate(zip(others, offsets, strict=True), 1):
         rows, pixels = _find(view, corners, other, homography(view.camera, other.camera, inverse(offset), typical))
-        found.append(np.zeros(len(rows), SIGHTING))
+        found.append(np.zeros(len(rows), OBSERVATION))
         found[-1]["point"], found[-1]["camera"], found[-1]["ray"] = rows, camera, rays_of(other.camera, pixels)
         length, angle = separation(np.eye(4), offset)
         edges.append(Edge(0, camera, offset, information((_SHIFT * length, _TURN + 0.02 * angle))))
-    poses, sightings = np.array([np.eye(4), *offsets]), np.concatenate(found)
-    bundle = adjust(poses, np.arange(len(poses)) > 0, points, sightings, _SIGMA_PX / view.camera.fx, edges, steps=8)
-    good = sightings[bundle.errors < 2.0]
+    poses, observations = np.array([np.eye(4), *offsets]), np.concatenate(found)
+    bundle = adjust(poses, np.arange(len(poses)) > 0, points, observations, _SIGMA_PX / view.camera.fx, edges, steps=8)
+    good = observations[bundle.errors < 2.0]
     counts = np.bincount(good["camera"], minlength=len(poses))
-    fitted = [pose if count >= _FEWEST_SIGHTINGS else None for pose, count in zip(bundle.poses, counts, strict=True)]
+    fitted = [pose if count >= _FEWEST_OBSERVATIONS else None for pose, count in zip(bundle.poses, counts, strict=True)]
     return fitted[1:], bundle.points["inverse_depth"][np.unique(good["point"])]
 
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import Graph, Placement
-from freeocc_ros.slam.levelling import first_pose, measure_up
-from freeocc_ros.slam.mono import recall
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
+from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.gravity import first_pose, measure_up
+from freeocc_ros.slam.mono import relocalisation
 from freeocc_ros.slam.mono.fitting import FEWEST_MATCHES, Fit, Prior, fit_afresh, fit_pose, flow
-from freeocc_ros.slam.mono.gauge import Gauge
+from freeocc_ros.slam.mono.insertion import MonoInserter
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks, Matches
-from freeocc_ros.slam.mono.survey import Survey
+from freeocc_ros.slam.mono.scale import ScaleAligner
 from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, View
 from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
-from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import information, inverse
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
@@ -32,7 +32,7 @@ class _Fix:
 
     view: View
     stamp: float
-    placement: Placement
+    relative: RelativePose
     matches: Matches
 
 
@@ -40,21 +40,23 @@ class MonoTracker:
     drifts = True
     loops = 0
 
-    def __init__(self, graph: Graph, places: Places, first_fragment: int, first: Frame, camera_height: float) -> None:
+    def __init__(
+        self, graph: PoseGraph, references: References, first_fragment: int, first: Frame, camera_height: float
+    ) -> None:
         """A `first_fragment` other than the main one says that there is a map already, whose scale then holds."""
         self._graph = graph
-        self._places = places
+        self._references = references
         self._next_fragment = first_fragment
         self._motion = MotionModel()
         self._marks = Landmarks(graph, View(first).camera)
         graph.scaled = first_fragment != MAIN or first.odometry_pose is not None
-        gauge = None if graph.scaled else Gauge(graph, camera_height, gravity=first.imu is not None)
-        self._survey = Survey(graph, places, self._marks, gauge)
+        aligner = None if graph.scaled else ScaleAligner(graph, camera_height, gravity=first.imu is not None)
+        self._inserter = MonoInserter(graph, references, self._marks, aligner)
         self._last: _Fix | None = None
         self._lost = False
         self._plenty = 0  # the most matches since the last key view
 
-    def locate(self, frame: Frame) -> Placement | None:
+    def locate(self, frame: Frame) -> RelativePose | None:
         view, prediction = View(frame, self._marks.camera), self._motion.predict(frame)
         if min(view.grey.shape) < SMALLEST_SIDE_PX:
             return None
@@ -64,7 +66,7 @@ class MonoTracker:
             prediction = self._usable(prediction, frame.stamp - last.stamp)
             fix = self._follow(frame, view, last, prediction)
             if fix is None and prediction.measured:
-                fix = self._reckon(frame, view, last, prediction)
+                fix = self._dead_reckon(frame, view, last, prediction)
         if fix is None or (len(graph) > nodes and graph.fragments[-1] != MAIN):
             fix = self._recognise(frame, view) or fix
         if fix is None and not (last and 0.0 <= frame.stamp - last.stamp < SEARCH_S):
@@ -72,21 +74,21 @@ class MonoTracker:
         if graph.growth != growth:
             self._motion.accept(frame, None)
         self._last, self._lost = fix or last, fix is None
-        return fix.placement if fix else None
+        return fix.relative if fix else None
 
     def finish(self) -> None:
         if self._last:
-            self._survey.finish(self._last.placement.node)
+            self._inserter.finish(self._last.relative.node)
 
     def _usable(self, prediction: Prediction, elapsed: float) -> Prediction:
         """Odometry may start afresh, and a recording too. Nor do its metres mean anything in an unscaled map."""
         if prediction.measured and separation(np.eye(4), prediction.motion)[0] >= 0.5 + _TOP_SPEED * elapsed:
-            self._survey.distrust_odometry()
+            self._inserter.distrust_odometry()
             return Prediction(np.eye(4), NO_PRIOR)
         return Prediction(prediction.motion, NO_PRIOR) if prediction.measured and not self._graph.scaled else prediction
 
     def _follow(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
-        marks, before = self._marks, self._graph.pose_of(last.placement)
+        marks, before = self._marks, self._graph.pose_of(last.relative)
         prior = Prior(before @ prediction.motion, prediction.information)
         rough = fit_pose(marks, flow(marks, last.view, last.matches, view, prior.pose), prior.pose, prior, steps=6)
         if not rough.sure:
@@ -94,11 +96,11 @@ class MonoTracker:
             other = fit_pose(marks, flow(marks, last.view, last.matches, view, before), before, prior, steps=8)
             rough = max(rough, other, key=lambda fit: len(fit.matches))
         marks.guess_depths(rough.matches.points, rough.inverse_depths)
-        fit = self._search(view, rough.pose, last.placement.node, prior)
+        fit = self._search(view, rough.pose, last.relative.node, prior)
         if not (fit.sure if self._lost or prediction.measured else fit.usable):
             return None
         self._motion.accept(frame, inverse(before) @ fit.pose)
-        return self._place(frame, view, fit, last.placement.node, prior)
+        return self._place(frame, view, fit, last.relative.node, prior)
 
     def _search(self, view: View, guess: Pose, node: int, prior: Prior) -> Fit:
         marks = self._marks
@@ -118,18 +120,18 @@ class MonoTracker:
         elif due and frame.odometry_pose is None:
             fit = fit_afresh(marks, fit, prior)
         marks.guess_depths(fit.matches.points, fit.inverse_depths)
-        placement = Placement(int(marks.nodes[slots[0]]), inverse(marks.poses[slots[0]]) @ fit.pose)
+        relative = RelativePose(int(marks.nodes[slots[0]]), inverse(marks.poses[slots[0]]) @ fit.pose)
         if due:
-            return self._extend(frame, view, self._graph.add(placement, _STEP_INFORMATION), fit.matches)
-        return _Fix(view, frame.stamp, placement, fit.matches)
+            return self._extend(frame, view, self._graph.add(relative, _STEP_INFORMATION), fit.matches)
+        return _Fix(view, frame.stamp, relative, fit.matches)
 
     def _recognise(self, frame: Frame, view: View) -> _Fix | None:
         """Look for the map's places; while lost, also for those of the camera's own fragment."""
         graph = self._graph
-        wanted = {MAIN, graph.fragments[self._last.placement.node]} if self._last and self._lost else {MAIN}
-        among = [node for node in self._places.by_node if graph.fragments[node] in wanted]
-        for node, offset in recall.recognise(self._places, view, among):
-            recall.revive(self._marks, self._places, node)
+        wanted = {MAIN, graph.fragments[self._last.relative.node]} if self._last and self._lost else {MAIN}
+        among = [node for node in self._references.by_node if graph.fragments[node] in wanted]
+        for node, offset in relocalisation.recognise(self._references, view, among):
+            relocalisation.revive(self._marks, self._references, node)
             prior = Prior(graph.poses[node] @ offset, NO_PRIOR)
             fit = self._search(view, prior.pose, node, prior)
             if fit.sure:
@@ -137,13 +139,13 @@ class MonoTracker:
                 return self._place(frame, view, fit, node, prior)
         return None
 
-    def _reckon(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix:
+    def _dead_reckon(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix:
         """Go by odometry where the images say too little."""
         self._motion.accept(frame, None)
-        placement = Placement(last.placement.node, last.placement.offset @ prediction.motion)
-        if self._marks.nearest(self._graph.pose_of(placement), placement.node)[1][0] < 0.5:
-            return _Fix(view, frame.stamp, placement, NO_MATCHES)
-        return self._extend(frame, view, self._graph.add(placement, prediction.information), NO_MATCHES)
+        relative = RelativePose(last.relative.node, last.relative.offset @ prediction.motion)
+        if self._marks.nearest(self._graph.pose_of(relative), relative.node)[1][0] < 0.5:
+            return _Fix(view, frame.stamp, relative, NO_MATCHES)
+        return self._extend(frame, view, self._graph.add(relative, prediction.information), NO_MATCHES)
 
     def _begin(self, frame: Frame, view: View) -> _Fix | None:
         pose = frame.odometry_pose
@@ -158,10 +160,10 @@ class MonoTracker:
     def _break_off(self, frame: Frame) -> None:
         """The frame's pose does not follow from the last one's."""
         self._motion.accept(frame, None)
-        self._survey.distrust_odometry()
+        self._inserter.distrust_odometry()
         self._plenty = 0
 
     def _extend(self, frame: Frame, view: View, node: int, matches: Matches) -> _Fix:
         self._plenty = 0
-        matches = self._survey.add(node, view, matches, frame.odometry_pose)
-        return _Fix(view, frame.stamp, Placement(node, np.eye(4)), matches)
+        matches = self._inserter.add(node, view, matches, frame.odometry_pose)
+        return _Fix(view, frame.stamp, RelativePose(node, np.eye(4)), matches)

@@ -10,7 +10,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose, separation, transform
-from freeocc_ros.slam.graph import Graph, Placement
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.mono.consistency import confirm
 from freeocc_ros.slam.mono.registration import register
 from freeocc_ros.slam.mono.sweep import DepthMap, sweep
@@ -31,28 +31,28 @@ _FADING = 0.99
 @dataclass
 class _Past:
     view: View
-    placement: Placement
+    relative: RelativePose
     depth: DepthMap | None = None
 
 
 class Triangulator:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: PoseGraph) -> None:
         self._graph = graph
         self._past: list[_Past] = []
         self._typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
         self._growth = graph.growth
 
-    def estimate(self, frame: Frame, placement: Placement, insist: bool) -> tuple[Array, Array] | None:
+    def estimate(self, frame: Frame, relative: RelativePose, insist: bool) -> tuple[Array, Array] | None:
         """The depth and its variance, if the camera has moved enough since the last one, or if `insist`."""
         self._follow_scale()
         graph = self._graph
-        own_from_map = inverse(graph.pose_of(placement))
-        past = [one for one in self._past if graph.fragments[one.placement.node] == graph.fragments[placement.node]]
-        offsets = [own_from_map @ graph.pose_of(one.placement) for one in past]
+        own_from_map = inverse(graph.pose_of(relative))
+        past = [one for one in self._past if graph.fragments[one.relative.node] == graph.fragments[relative.node]]
+        offsets = [own_from_map @ graph.pose_of(one.relative) for one in past]
         moved = not past or exceeds(separation(np.eye(4), offsets[-1]), (_SPACING[0] / self._typical, _SPACING[1]))
         if not (moved or insist):
             return None
-        now = _Past(View(frame), placement)
+        now = _Past(View(frame), relative)
         if min(now.view.grey.shape) < SMALLEST_SIDE_PX:
             return None
         if moved:

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from freeocc_ros.core.poses import separation, transform
-from freeocc_ros.slam.graph import Edge, Graph, Placement, Placements
-from freeocc_ros.slam.mono.bundle import POINT, SIGHTING, adjust
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph, RelativePose, RelativePoses
+from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT, adjust
 from freeocc_ros.slam.mono.floor import floor_below
 from freeocc_ros.slam.rigid import from_twist, information, inverse
 
@@ -28,13 +28,13 @@ def test_adjustment_finds_cameras_and_depths_despite_outliers(seed):
         for camera in set(range(4)) - {host}:
             seen = transform(inverse(poses[camera]) @ poses[host], np.r_[ray, 1.0] * depths[index])
             rows.append((index, camera, seen[:2] / seen[2]))
-    sightings = np.array(rows, SIGHTING)
-    sightings["ray"][::20, 1] += 0.1
+    observations = np.array(rows, OBSERVATION)
+    observations["ray"][::20, 1] += 0.1
     points["inverse_depth"], points["weight"] = 0.4, 0.01
     guesses = np.array([poses[0], *(pose @ from_twist(rng.normal(0, 0.01, 6)) for pose in poses[1:])])
     ruler = Edge(0, 3, inverse(poses[0]) @ poses[3], information((0.005, 0.01)))
 
-    found = adjust(guesses, np.arange(4) > 0, points, sightings, 0.002, [ruler], steps=10)
+    found = adjust(guesses, np.arange(4) > 0, points, observations, 0.002, [ruler], steps=10)
 
     assert max(separation(a, b)[0] for a, b in zip(found.poses, poses, strict=True)) < 0.003
     assert np.median(np.abs(found.points["inverse_depth"] * depths - 1)) < 0.005
@@ -71,12 +71,12 @@ def test_walls_and_a_table_are_no_floor(seed):
 
 
 def test_rescaling_a_graph_scales_the_frames_that_hang_on_it():
-    graph, step = Graph(), from_twist(np.array([0.1, 0.2, 0.3, 1.0, 0.0, 0.5]))
-    frames = Placements(graph, 100)
-    node = graph.add(Placement(graph.add_root(step), step), np.eye(6))
-    frames.append(0.0, Placement(node, step))
+    graph, step = PoseGraph(), from_twist(np.array([0.1, 0.2, 0.3, 1.0, 0.0, 0.5]))
+    frames = RelativePoses(graph, 100)
+    node = graph.add(RelativePose(graph.add_root(step), step), np.eye(6))
+    frames.append(0.0, RelativePose(node, step))
     before = frames.poses()[0]
     graph.rescale(2.5)
-    frames.append(1.0, Placement(node, step))
+    frames.append(1.0, RelativePose(node, step))
     assert frames.poses()[0] == pytest.approx(before * np.where(np.indices((4, 4))[1] - np.eye(4) == 3, 2.5, 1.0))
     assert frames.poses()[1] == pytest.approx(graph.poses[node] @ step)

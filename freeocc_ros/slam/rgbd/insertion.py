@@ -8,15 +8,15 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN, Frame
-from freeocc_ros.slam.background import split_background
-from freeocc_ros.slam.features import Features, detect
-from freeocc_ros.slam.graph import Graph, Placement
-from freeocc_ros.slam.levelling import SURE_WEIGHT, Up, first_pose, measure_up
-from freeocc_ros.slam.memory import Snapshot
-from freeocc_ros.slam.places import Place, Places
-from freeocc_ros.slam.pyramid import Level, build_pyramid
+from freeocc_ros.slam.alignment.features import Features, detect
+from freeocc_ros.slam.alignment.pyramid import Level, build_pyramid
+from freeocc_ros.slam.alignment.template import MAX_DEPTH_M, Template, build_template
+from freeocc_ros.slam.graph.database import Snapshot
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
+from freeocc_ros.slam.graph.references import Reference, References
+from freeocc_ros.slam.gravity import SURE_WEIGHT, Up, first_pose, measure_up
+from freeocc_ros.slam.rgbd.background import split_background
 from freeocc_ros.slam.rigid import tidied
-from freeocc_ros.slam.template import MAX_DEPTH_M, Template, build_template
 
 _MIN_READINGS = 0.05  # of the image
 _MIN_SIDE_PX = 32
@@ -38,10 +38,10 @@ class View:
         return detect(self.pyramid[-1])
 
 
-class Surveyor:
-    def __init__(self, graph: Graph, places: Places, first_fragment: int) -> None:
+class KeyframeInserter:
+    def __init__(self, graph: PoseGraph, references: References, first_fragment: int) -> None:
         self._graph = graph
-        self._places = places
+        self._references = references
         self._next_fragment = first_fragment
         self._background: tuple[Level, int] | None = None  # and the node from which it is seen
         self._tilt_variance = math.inf  # gathered since up was last known for sure
@@ -55,9 +55,9 @@ class Surveyor:
         self._record(node, view, template, up)
         return node
 
-    def extend(self, view: View, placement: Placement, information: Array) -> int:
+    def extend(self, view: View, relative: RelativePose, information: Array) -> int:
         graph = self._graph
-        node = graph.add(Placement(placement.node, tidied(placement.offset)), information)
+        node = graph.add(RelativePose(relative.node, tidied(relative.offset)), information)
         earlier, seen_from = self._background or (None, node)
         still, background = split_background(view.pyramid, earlier, graph.offset(node, seen_from))
         self._background, template = (background, node), build_template(still)
@@ -77,4 +77,4 @@ class Surveyor:
         self._graph.nodes["up"][node], self._graph.nodes["up_weight"][node] = up.direction, up.weight
         if up.weight >= SURE_WEIGHT:
             self._tilt_variance = 0.0
-        self._places.add(node, Place(Snapshot.of(view.pyramid[-1]), template))
+        self._references.add(node, Reference(Snapshot.of(view.pyramid[-1]), template))

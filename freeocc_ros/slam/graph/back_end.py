@@ -9,11 +9,11 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN
-from freeocc_ros.slam.graph import Edge, Graph
-from freeocc_ros.slam.levelling import SURE_WEIGHT, righting
-from freeocc_ros.slam.loops import NEIGHBOURLY_SLACK_M, SMALL_DRIFT, LoopFinder, correction, misfit
-from freeocc_ros.slam.optimiser import optimise
-from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M, SMALL_DRIFT, LoopFinder, correction, misfit
+from freeocc_ros.slam.graph.optimiser import optimise
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
+from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.gravity import SURE_WEIGHT, gravity_alignment
 from freeocc_ros.slam.rigid import exceeds, inverse
 
 logger = logging.getLogger(__name__)
@@ -26,19 +26,19 @@ _BACKLOG = 16  # nodes
 _LEVEL_FOR_GOOD = 8  # views of the floor
 
 
-class Upkeep:
+class BackEnd:
     """In the background it works on a copy of the graph, so the tracker neither waits nor sees half a result."""
 
-    def __init__(self, graph: Graph, places: Places, background: bool, owns_frame: bool) -> None:
+    def __init__(self, graph: PoseGraph, references: References, background: bool, owns_frame: bool) -> None:
         """Without `owns_frame`, the main fragment's axes are someone else's."""
         self.loops = 0
         self.finder = LoopFinder()
         self._graph = graph
-        self._places = places
+        self._references = references
         self._owns_frame = owns_frame
         self._pending: deque[int] = deque(maxlen=_BACKLOG)
         self._executor = ThreadPoolExecutor(1, "loops") if background else None
-        self._running: tuple[Future[None], Graph, int] | None = None
+        self._running: tuple[Future[None], PoseGraph, int] | None = None
         self._edges_seen = 0
         self._size_when_whole = 0
 
@@ -54,12 +54,12 @@ class Upkeep:
             return
         nodes = [self._pending.popleft() for _ in range(len(self._pending))]
         if self._executor is None:
-            self._work(self._graph, self._places, nodes)
+            self._work(self._graph, self._references, nodes)
             return
         twin = self._graph.copy()
-        places = Places(twin, self._places.by_node.copy())
+        references = References(twin, self._references.by_node.copy())
         shared_edges = len(twin.edges)
-        self._running = self._executor.submit(self._work, twin, places, nodes), twin, shared_edges
+        self._running = self._executor.submit(self._work, twin, references, nodes), twin, shared_edges
 
     def finish(self) -> None:
         self._collect()
@@ -74,29 +74,29 @@ class Upkeep:
             future.result()
             self._graph.adopt(twin, shared_edges)
 
-    def _work(self, graph: Graph, places: Places, nodes: list[int]) -> None:
+    def _work(self, graph: PoseGraph, references: References, nodes: list[int]) -> None:
         fresh, self._edges_seen = graph.edges[self._edges_seen :], len(graph.edges)
         for node in nodes:
-            if node in places.by_node:
+            if node in references.by_node:
                 self._level(graph, graph.fragments == graph.fragments[node])
-                fresh += self._close(graph, self.finder.examine(graph, places, node))
+                fresh += self._close(graph, self.finder.examine(graph, references, node))
         self._relax(graph, fresh, nodes[-1])
         if self._owns_frame:
             graph.promote_largest()
 
-    def _relax(self, graph: Graph, fresh: list[Edge], node: int) -> None:
+    def _relax(self, graph: PoseGraph, fresh: list[Edge], node: int) -> None:
         """Optimise no more than need be: all of a loop, else only the surroundings, and all as the graph grows."""
         misfits = [(misfit(graph, edge), min(edge.first, edge.second)) for edge in fresh]
         starts = [start for gap, start in misfits if exceeds(gap, SMALL_DRIFT)] + _lean_starts(graph, node)
         if not starts and not any(exceeds(gap, _WORTH_OPTIMISING) for gap, _ in misfits):
             return
         free = np.arange(len(graph)) > min(starts, default=len(graph))
-        free[list(graph.slack_from(node, NEIGHBOURLY_SLACK_M))[:_SURROUNDINGS]] = True
+        free[list(graph.drift_bounds(node, LOCAL_DRIFT_M))[:_SURROUNDINGS]] = True
         if len(graph) >= _GROWTH * self._size_when_whole:
             free[:], self._size_when_whole = True, len(graph)
         optimise(graph, free & _movable(graph))
 
-    def _close(self, graph: Graph, edges: list[Edge]) -> list[Edge]:
+    def _close(self, graph: PoseGraph, edges: list[Edge]) -> list[Edge]:
         if not edges:
             return []
         edge = edges[-1]
@@ -114,7 +114,7 @@ class Upkeep:
         self.loops += 1
         return edges
 
-    def _level(self, graph: Graph, members: Array) -> None:
+    def _level(self, graph: PoseGraph, members: Array) -> None:
         """Turn a whole fragment once its views agree that it leans."""
         nodes = graph.nodes[members]
         theirs = nodes["fragment"][0] == MAIN and not self._owns_frame
@@ -123,10 +123,10 @@ class Upkeep:
         up = np.einsum("nij,nj,n->i", nodes["pose"][:, :3, :3], nodes["up"], nodes["up_weight"])
         weight = nodes["up_weight"].sum()
         if weight and math.atan2(math.hypot(up[0], up[1]), up[2]) > max(_WORTH_LEVELLING, 2.0 / math.sqrt(weight)):
-            graph.move(members, righting(up, nodes["pose"][0, :3, 3]))
+            graph.move(members, gravity_alignment(up, nodes["pose"][0, :3, 3]))
 
 
-def _lean_starts(graph: Graph, node: int) -> list[int]:
+def _lean_starts(graph: PoseGraph, node: int) -> list[int]:
     """If a node is sure that it leans, the last one before it that was sure of up."""
     sure = np.flatnonzero((graph.nodes["up_weight"] >= SURE_WEIGHT) & (graph.fragments == graph.fragments[node]))
     if node not in sure or graph.poses[node][2, :3] @ graph.nodes["up"][node] > math.cos(3.0 * _WORTH_LEVELLING):
@@ -134,7 +134,7 @@ def _lean_starts(graph: Graph, node: int) -> list[int]:
     return [int(earlier) for earlier in sure[sure < node][-1:]]
 
 
-def _movable(graph: Graph) -> Array:
+def _movable(graph: PoseGraph) -> Array:
     """All but a saved map's nodes and the first of each fragment."""
     free = np.arange(len(graph)) >= graph.fixed
     free[np.unique(graph.fragments, return_index=True)[1]] = False

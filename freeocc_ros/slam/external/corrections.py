@@ -7,21 +7,21 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import Graph, Placements
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePoses
 
 _REVISIT_M = 2.0
 _SAME_MOMENT_S = 0.25
 _NEGLIGIBLE = 0.005  # metres, or radians
 
 
-def spread_jump(graph: Graph, node: int, motion: Pose, corrected: int) -> None:
+def spread_jump(graph: PoseGraph, node: int, motion: Pose, corrected: int) -> None:
     """Move the newest node, and share the difference among those since the place where its drift must have begun."""
-    from freeocc_ros.slam.optimiser import optimise  # GTSAM takes long to load, and most runs never come here
+    from freeocc_ros.slam.graph.optimiser import optimise  # GTSAM takes long to load, and most runs never come here
 
-    nodes, slack = np.arange(len(graph)), graph.slack_from(node)
+    nodes, drift_bound = np.arange(len(graph)), graph.drift_bounds(node)
     wanted = motion @ graph.poses[node]
     size = separation(graph.poses[node], wanted)[0]
-    drift = np.array([slack.get(other, -np.inf) for other in range(len(graph))])
+    drift = np.array([drift_bound.get(other, -np.inf) for other in range(len(graph))])
     if node == graph.fixed or size > 0.3 + 3.0 * drift.max():
         graph.move(nodes >= graph.fixed, motion)  # no drift is that large: the robot was told where it is
         return
@@ -42,7 +42,7 @@ def spread_jump(graph: Graph, node: int, motion: Pose, corrected: int) -> None:
         graph.link(start, node, 0.0)
 
 
-def follow_path(graph: Graph, frames: Placements, path: Trajectory) -> bool:
+def follow_path(graph: PoseGraph, frames: RelativePoses, path: Trajectory) -> bool:
     """Give each node the correction that the path shows at its time. Returns whether anything moved."""
     stamps, nodes, poses = frames.labels(), frames.nodes(), frames.poses()
     since = np.flatnonzero(np.diff(stamps, prepend=np.inf) < 0)[-1]  # the clock may have stepped back
@@ -79,6 +79,6 @@ def _rigid(matrices: Array) -> Array:
     return matrices
 
 
-def _accept_as_measured(graph: Graph) -> None:
+def _accept_as_measured(graph: PoseGraph) -> None:
     """So that the next jump does not undo this correction."""
     graph.edges = [dataclasses.replace(edge, offset=graph.offset(edge.first, edge.second)) for edge in graph.edges]

@@ -7,8 +7,8 @@ import gtsam
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.slam.graph import Graph
-from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.graph.pose_graph import PoseGraph
+from freeocc_ros.slam.gravity import gravity_alignment
 from freeocc_ros.slam.rigid import inverse
 
 _MAX_STEPS = 20
@@ -17,7 +17,7 @@ _TURN = 16  # factors
 _HELD = 1e-6
 
 
-def optimise(graph: Graph, free: Array) -> None:
+def optimise(graph: PoseGraph, free: Array) -> None:
     """Move the nodes of the mask `free` to fit their edges and their measured up. The others hold them in place."""
     if not free.any():
         return
@@ -38,7 +38,7 @@ def optimise(graph: Graph, free: Array) -> None:
         elif weight:
             tilt = np.eye(6) * 1e-8
             tilt[:3, :3] += weight * (np.eye(3) - np.outer(up, up))
-            level = gtsam.Pose3(righting(pose[:3, :3] @ up, pose[:3, 3]) @ pose)
+            level = gtsam.Pose3(gravity_alignment(pose[:3, :3] @ up, pose[:3, 3]) @ pose)
             factors.add(gtsam.PriorFactorPose3(node, level, _robust(gtsam.noiseModel.Gaussian.Information(tilt))))
     optimiser = gtsam.LevenbergMarquardtOptimizer(factors, values)
     # GTSAM holds the interpreter's lock, so it runs a step at a time and lets the tracker in between.

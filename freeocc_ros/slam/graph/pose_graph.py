@@ -29,7 +29,7 @@ _DRIFT_PER_M, _DRIFT_PER_RAD = 0.05, 0.05  # m; several times what tracking or w
 
 
 @dataclass(frozen=True)
-class Placement:
+class RelativePose:
     """A camera pose that follows its node through every correction."""
 
     node: int
@@ -44,7 +44,7 @@ class Edge:
     information: Array  # (6, 6), of a twist applied on the left of `offset`
 
     @property
-    def slack(self) -> float:
+    def drift_bound(self) -> float:
         """How wrong it could plausibly be, in metres."""
         metres, radians = separation(np.eye(4), self.offset)
         doubt = math.sqrt(np.linalg.inv(self.information)[3:, 3:].trace())
@@ -58,7 +58,7 @@ def stretched(poses: Array, factor: float) -> Array:
     return result
 
 
-class Graph:
+class PoseGraph:
     def __init__(self) -> None:
         self.edges: list[Edge] = []
         self.revision = 0  # rises whenever nodes move
@@ -90,41 +90,41 @@ class Graph:
         self._links.append(())
         return node
 
-    def add(self, placement: Placement, information: Array) -> int:
-        node = self.add_root(self.pose_of(placement), self.fragments[placement.node])
-        self._nodes["parent"][node] = placement.node
-        self.connect(Edge(placement.node, node, placement.offset, information))
+    def add(self, relative: RelativePose, information: Array) -> int:
+        node = self.add_root(self.pose_of(relative), self.fragments[relative.node])
+        self._nodes["parent"][node] = relative.node
+        self.connect(Edge(relative.node, node, relative.offset, information))
         return node
 
     def connect(self, edge: Edge) -> None:
         self.edges.append(edge)
-        self.link(edge.first, edge.second, edge.slack)
+        self.link(edge.first, edge.second, edge.drift_bound)
 
-    def link(self, first: int, second: int, slack: float) -> None:
-        self._links[first] += ((second, slack),)
-        self._links[second] += ((first, slack),)
+    def link(self, first: int, second: int, drift_bound: float) -> None:
+        self._links[first] += ((second, drift_bound),)
+        self._links[second] += ((first, drift_bound),)
 
     def linked(self, first: int, second: int) -> bool:
         return any(other == second for other, _ in self._links[first])
 
-    def pose_of(self, placement: Placement) -> Pose:
-        return np.asarray(self.poses[placement.node] @ placement.offset)
+    def pose_of(self, relative: RelativePose) -> Pose:
+        return np.asarray(self.poses[relative.node] @ relative.offset)
 
     def offset(self, first: int, second: int) -> Pose:
         """first_from_second."""
         return np.asarray(inverse(self.poses[first]) @ self.poses[second])
 
-    def slack_from(self, start: int, limit: float = math.inf) -> dict[int, float]:
+    def drift_bounds(self, start: int, limit: float = math.inf) -> dict[int, float]:
         """How far each node may have drifted from this one, the least first, up to a limit."""
         found: dict[int, float] = {}
         queue = [(0.0, start)]
         while queue:
-            slack, node = heapq.heappop(queue)
+            drift_bound, node = heapq.heappop(queue)
             if node not in found:
-                found[node] = slack
+                found[node] = drift_bound
                 for other, more in self._links[node]:
-                    if other not in found and slack + more <= limit:
-                        heapq.heappush(queue, (slack + more, other))
+                    if other not in found and drift_bound + more <= limit:
+                        heapq.heappush(queue, (drift_bound + more, other))
         return found
 
     def move(self, nodes: Array, motion: Array) -> None:
@@ -133,7 +133,7 @@ class Graph:
         self.revision += 1
 
     def rescale(self, metres_per_unit: float) -> None:
-        """Turn all lengths into metres. Tables of placements follow; a Placement held elsewhere does not."""
+        """Turn all lengths into metres. Tables of placements follow; a RelativePose held elsewhere does not."""
         self.poses[:] = stretched(self.poses, metres_per_unit)
         self.edges = [replace(edge, offset=stretched(edge.offset, metres_per_unit)) for edge in self.edges]
         self.scaled, self.growth, self.revision = True, self.growth * metres_per_unit, self.revision + 1
@@ -148,12 +148,12 @@ class Graph:
             self.revision += 1
             logger.warning("The part mapped since tracking was lost has outgrown the first, and is now the map.")
 
-    def copy(self) -> "Graph":
+    def copy(self) -> "PoseGraph":
         twin = copy.copy(self)
         twin.edges, twin._links, twin._nodes = self.edges.copy(), self._links.copy(), self.nodes.copy()
         return twin
 
-    def adopt(self, twin: "Graph", shared_edges: int) -> None:
+    def adopt(self, twin: "PoseGraph", shared_edges: int) -> None:
         """Take what a copy has learnt. Nodes that were added here meanwhile follow their parents."""
         for edge in twin.edges[shared_edges:]:
             self.connect(edge)
@@ -167,10 +167,10 @@ class Graph:
                 self.fragments[node] = self.fragments[parent]
 
 
-class Placements:
+class RelativePoses:
     """A table of labelled placements. Past `limit` rows, every second one of the older half is dropped."""
 
-    def __init__(self, graph: Graph, limit: int) -> None:
+    def __init__(self, graph: PoseGraph, limit: int) -> None:
         self._graph = graph
         self._limit = limit
         self._rows = np.zeros(0, [("label", "f8"), ("node", "i8"), ("offset", "f8", (4, 4))])
@@ -179,14 +179,14 @@ class Placements:
     def __len__(self) -> int:
         return self._count
 
-    def append(self, label: float, placement: Placement) -> None:
+    def append(self, label: float, relative: RelativePose) -> None:
         if self._count == self._limit:
             half = self._count // 2
             kept = np.concatenate([self._rows[:half:2], self._rows[half : self._count]])
             self._count = len(kept)
             self._rows[: self._count] = kept
         self._rows = with_room(self._rows, self._count + 1)
-        self._rows[self._count] = label, placement.node, stretched(placement.offset, 1.0 / self._graph.growth)
+        self._rows[self._count] = label, relative.node, stretched(relative.offset, 1.0 / self._graph.growth)
         self._count += 1
 
     def labels(self) -> Array:

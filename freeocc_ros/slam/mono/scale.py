@@ -9,8 +9,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.graph import Graph
-from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.graph.pose_graph import PoseGraph
+from freeocc_ros.slam.gravity import gravity_alignment
 from freeocc_ros.slam.mono.floor import floor_below
 
 logger = logging.getLogger(__name__)
@@ -35,10 +35,10 @@ def metres_per_unit(driven: Array, tracked: Array) -> float | None:
     return float(np.median(driven[telling] / tracked[telling]))
 
 
-class Gauge:
+class ScaleAligner:
     """Levels the main fragment on the first broad plane under the camera, and scales it on the first floor."""
 
-    def __init__(self, graph: Graph, camera_height: float, gravity: bool) -> None:
+    def __init__(self, graph: PoseGraph, camera_height: float, gravity: bool) -> None:
         self._graph = graph
         self.camera_height = camera_height
         self._cone = _CONE_GRAVITY if gravity else _CONE_UNKNOWN
@@ -75,7 +75,7 @@ class Gauge:
             return 1.0
         graph = self._graph
         if self._cone != _CONE_LEVEL:
-            members, turn = graph.fragments == MAIN, righting(up, np.zeros(3))
+            members, turn = graph.fragments == MAIN, gravity_alignment(up, np.zeros(3))
             graph.move(members, turn)
             self._cone, self._ups = _CONE_LEVEL, deque((turn[:3, :3] @ one for one in self._ups), _WITNESSES)
         height = float(np.mean(self._heights))

@@ -9,7 +9,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.residuals import GAIN_RANGE, edge_equations, surface_equations
+from freeocc_ros.slam.alignment.residuals import GAIN_RANGE, edge_equations, surface_equations
 from freeocc_ros.slam.rigid import from_twist, to_twist
 
 FEW = 50  # samples

@@ -3,11 +3,11 @@
 from typing import Protocol
 
 from freeocc_ros.core.frames import Frame
-from freeocc_ros.slam.graph import Placement
+from freeocc_ros.slam.graph.pose_graph import RelativePose
 
 
-class Backend(Protocol):
-    """Places frames on the stage's graph, and moves the graph's nodes as it learns better."""
+class FrontEnd(Protocol):
+    """References frames on the stage's graph, and moves the graph's nodes as it learns better."""
 
     @property
     def loops(self) -> int:
@@ -17,7 +17,7 @@ class Backend(Protocol):
     def drifts(self) -> bool:
         """Whether its poses on a revisit may disagree with the first visit's until they are corrected."""
 
-    def locate(self, frame: Frame) -> Placement | None:
+    def locate(self, frame: Frame) -> RelativePose | None:
         """Where the frame was taken, or None if that is not known."""
 
     def finish(self) -> None:

@@ -15,9 +15,9 @@ from freeocc_ros.slam.droid.install import Install
 from freeocc_ros.slam.droid.session import UNSURE, OutOfMemoryError, Session
 from freeocc_ros.slam.droid.track import Key, Track
 from freeocc_ros.slam.droid.units import Units
-from freeocc_ros.slam.graph import Graph, Placement
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
+from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.mono.triangulator import enlarged
-from freeocc_ros.slam.places import Places
 
 logger = logging.getLogger(__name__)
 
@@ -35,22 +35,22 @@ _REVISIONS_PER_FRAME = 2
 @dataclass(frozen=True)
 class Handover:
     frame: Frame
-    placement: Placement
+    relative: RelativePose
     variance: Array | None = None
     revised: bool = False  # its view was handed over before, with another depth
 
 
-class DroidBackend:
+class DroidFrontEnd:
     drifts = True
     loops = 0  # DROID does not tell
 
     def __init__(
-        self, install: Install, config: Config, graph: Graph, places: Places, first: Frame, live: bool
+        self, install: Install, config: Config, graph: PoseGraph, references: References, first: Frame, live: bool
     ) -> None:
         with_depth = self._with_depth = first.depth is not None
         graph.scaled = with_depth
         self._graph = graph
-        self._places = places
+        self._references = references
         self._live = live
         self._track = Track(graph, lambda: Session(install, config.droid.buffer, first.camera, with_depth), with_depth)
         self._units = Units(graph, config.robot.camera_height, first)
@@ -61,7 +61,7 @@ class DroidBackend:
         self._revising: list[Key] = []
         self._begun = self._ended = False  # begun: the graph is in step with this session
 
-    def locate(self, frame: Frame) -> Placement | None:
+    def locate(self, frame: Frame) -> RelativePose | None:
         track = self._track
         self._frames += 1
         if track.session.full:
@@ -80,19 +80,19 @@ class DroidBackend:
         if not is_key:
             return track.place(frame, len(track.keys) - 1)
         self._remember(track.nodes[-1], frame)
-        return Placement(track.nodes[-1], np.eye(4))
+        return RelativePose(track.nodes[-1], np.eye(4))
 
-    def keep(self, frame: Frame, placement: Placement) -> None:
+    def keep(self, frame: Frame, relative: RelativePose) -> None:
         """Hand this frame over with its own depth, once its pose has settled."""
         if self._with_depth:
-            self._waiting.append((self._frames, Handover(frame, placement)))
+            self._waiting.append((self._frames, Handover(frame, relative)))
 
     def handovers(self) -> list[Handover]:
         """What is now fit to be fused."""
         unsettled = [] if self._ended else self._track.nodes[-SETTLING:]
         while self._waiting:
             came, handover = self._waiting[0]
-            if unsettled and handover.placement.node >= unsettled[0] and self._frames - came < PATIENCE:
+            if unsettled and handover.relative.node >= unsettled[0] and self._frames - came < PATIENCE:
                 break
             self._due.append(self._waiting.popleft()[1])
         if not self._with_depth and self._begun:
@@ -114,7 +114,7 @@ class DroidBackend:
         self._begun = True
         if not known:
             for key, node in zip(track.keys[:-1], track.nodes, strict=False):
-                self.keep(key.frame or self._last, Placement(node, np.eye(4)))
+                self.keep(key.frame or self._last, RelativePose(node, np.eye(4)))
         self._units.observe(track, len(track.keys) - UNSURE)
         self._revising = [k for k in track.keys if k.fused is not None and has_changed(k.fused, np.asarray(k.coarse))]
 
@@ -160,9 +160,11 @@ class DroidBackend:
                     colour = reduced_colour(self._track, slot)
                     frame = Frame(key.stamp, found.camera, colour, None, odometry_pose=key.odometry_pose)
                 depth, variance = enlarged(found, frame.camera)
-                self._due.append(Handover(replace(frame, depth=depth), Placement(node, np.eye(4)), variance, revised))
+                self._due.append(
+                    Handover(replace(frame, depth=depth), RelativePose(node, np.eye(4)), variance, revised)
+                )
                 self._remember(node, self._due[-1].frame)
 
     def _remember(self, node: int, frame: Frame) -> None:
         if self._graph.scaled:
-            self._places.add_if_new(node, frame)
+            self._references.add_if_new(node, frame)

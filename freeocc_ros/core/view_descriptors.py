@@ -7,7 +7,7 @@ from freeocc_ros.core.arrays import Array
 _GAZE_M = 1.5  # how far ahead a view's subject is taken to be
 
 
-def outlooks(poses: Array) -> Array:
+def view_descriptors(poses: Array) -> Array:
     """(N, 6) coordinates in metres, in which poses that see the same things lie close together."""
     position = poses[..., :3, 3]
     return np.concatenate([0.5 * position, position + _GAZE_M * poses[..., :3, 2]], axis=-1)
@@ -17,7 +17,7 @@ def most_varied(poses: Array, count: int) -> Array:
     """The sorted indices of at most `count` poses, each as unlike the others as can be."""
     if len(poses) <= count:
         return np.arange(len(poses))
-    points = outlooks(poses)
+    points = view_descriptors(poses)
     distances = np.full(len(poses), np.inf)
     for _ in range(count):
         chosen = distances.argmax()
@@ -28,7 +28,7 @@ def most_varied(poses: Array, count: int) -> Array:
 
 def most_redundant(poses: Array) -> int:
     """The earlier of the two that are most alike."""
-    points = outlooks(poses)
+    points = view_descriptors(poses)
     squares = np.square(points).sum(axis=1)
     distances = squares[:, None] + squares - 2.0 * points @ points.T
     distances[np.tril_indices(len(points))] = np.inf

@@ -8,7 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.packing import pack, unpack
-from freeocc_ros.slam.pyramid import FINEST_PIXELS, Level
+from freeocc_ros.slam.alignment.pyramid import FINEST_PIXELS, Level
 
 MAX_SNAPSHOTS = 1000  # of some 25 kB each
 
@@ -42,12 +42,12 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Memory:
+class RelocalisationDatabase:
     poses: Array  # (N, 4, 4) map_from_camera
     snapshots: list[Snapshot]
 
     @classmethod
-    def unpacked(cls, packed: Array | None) -> "Memory | None":
+    def unpacked(cls, packed: Array | None) -> "RelocalisationDatabase | None":
         return None if packed is None else unpack(cls, packed)
 
     def packed(self) -> Array:

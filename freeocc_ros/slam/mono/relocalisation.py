@@ -1,15 +1,15 @@
-"""Key views as places, by which a lost camera or a later run finds itself."""
+"""Key views as references, by which a lost camera or a later run finds itself."""
 
 import cv2
 import numpy as np
 
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.features import detect, match
-from freeocc_ros.slam.memory import Snapshot
+from freeocc_ros.slam.alignment.features import detect, match
+from freeocc_ros.slam.alignment.pyramid import Level
+from freeocc_ros.slam.graph.database import Snapshot
+from freeocc_ros.slam.graph.references import Reference, References
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
 from freeocc_ros.slam.mono.views import View, reprojected
-from freeocc_ros.slam.places import Place, Places
-from freeocc_ros.slam.pyramid import Level
 
 _REACH_PX = 7  # how far around a corner its depth is taken to hold
 _CANDIDATES = 3
@@ -17,7 +17,7 @@ _MIN_INLIERS = 20
 _RECALLED_SIGMA = 0.03
 
 
-def remember(marks: Landmarks, places: Places, slot: int) -> None:
+def remember(marks: Landmarks, references: References, slot: int) -> None:
     points = marks.positions(marks.seen_from(slot), marks.poses[slot])
     points = points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)]
     depth = np.zeros(marks.images[slot].shape, np.float32)
@@ -26,27 +26,27 @@ def remember(marks: Landmarks, places: Places, slot: int) -> None:
     ):
         cv2.circle(depth, (u, v), _REACH_PX, (z,), -1)
     if len(points) >= _MIN_INLIERS:
-        places.add(int(marks.nodes[slot]), Place(Snapshot.of(Level(marks.camera, marks.images[slot], depth))))
+        references.add(int(marks.nodes[slot]), Reference(Snapshot.of(Level(marks.camera, marks.images[slot], depth))))
 
 
-def recognise(places: Places, view: View, among: list[int]) -> list[tuple[int, Pose]]:
+def recognise(references: References, view: View, among: list[int]) -> list[tuple[int, Pose]]:
     """Nodes whose features agree on a pose for the view, with that node_from_view."""
     if not among:
         return []
     # Only the known side of a match needs true depth.
     features = detect(Level(view.camera, view.grey, np.ones(view.grey.shape, np.float32)))
     found = [
-        (node, match(places.by_node[node].features, features))
-        for node in places.most_alike(features, among, _CANDIDATES)
+        (node, match(references.by_node[node].features, features))
+        for node in references.most_alike(features, among, _CANDIDATES)
     ]
     return [(node, rough.offset) for node, rough in found if rough and rough.inliers >= _MIN_INLIERS]
 
 
-def revive(marks: Landmarks, places: Places, node: int) -> int:
+def revive(marks: Landmarks, references: References, node: int) -> int:
     """The slot of a place, which becomes a key view again if it no longer is one."""
     if node in marks.nodes:
         return int(np.argmax(marks.nodes == node))
-    level, camera = places.by_node[node].snapshot.level(), marks.camera
+    level, camera = references.by_node[node].snapshot.level(), marks.camera
     depth = reprojected(level.depth, level.camera, camera, cv2.INTER_NEAREST)
     slot = marks.add(node, reprojected(level.grey, level.camera, camera), NO_MATCHES)
     rows = marks.hosted(slot)

@@ -9,14 +9,14 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.graph import Edge, Graph
-from freeocc_ros.slam.levelling import righting
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
+from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.gravity import gravity_alignment
 from freeocc_ros.slam.mono.fitting import refine
-from freeocc_ros.slam.mono.gauge import Gauge, metres_per_unit
 from freeocc_ros.slam.mono.landmarks import EMPTY, SLOTS, Landmarks, Matches
-from freeocc_ros.slam.mono.recall import remember
+from freeocc_ros.slam.mono.relocalisation import remember
+from freeocc_ros.slam.mono.scale import ScaleAligner, metres_per_unit
 from freeocc_ros.slam.mono.views import View
-from freeocc_ros.slam.places import Places
 from freeocc_ros.slam.rigid import information, inverse
 
 logger = logging.getLogger(__name__)
@@ -27,12 +27,14 @@ _WEAK_TIE = 0.3  # with a smaller share of known depths among its matches, a key
 _NEGLIGIBLE, _PLAUSIBLE = 0.02, 0.15  # changes of scale
 
 
-class Survey:
-    def __init__(self, graph: Graph, places: Places, marks: Landmarks, gauge: Gauge | None) -> None:
+class MonoInserter:
+    def __init__(
+        self, graph: PoseGraph, references: References, marks: Landmarks, aligner: ScaleAligner | None
+    ) -> None:
         self._graph = graph
-        self._places = places
+        self._references = references
         self._marks = marks
-        self._gauge = gauge
+        self._aligner = aligner
         self._odometry: deque[Edge] = deque(maxlen=SLOTS)
         self._previous: tuple[int, Pose] | None = None  # the last key view's node and odometry
         self._height = 0.0  # of the camera above the floor, in the map's unit
@@ -52,8 +54,8 @@ class Survey:
         refine(marks, graph, window, self._odometry if graph.scaled else [])
         if odometry is not None and not graph.scaled and graph.fragments[node] == MAIN:
             self._take_up(node, odometry)
-        if self._gauge:
-            self._consult(self._gauge, node, window[:_NEAR])
+        if self._aligner:
+            self._consult(self._aligner, node, window[:_NEAR])
         self._remember(window[:_NEAR])
         return marks.matches_of(slot)
 
@@ -80,32 +82,34 @@ class Survey:
         edges = [edge for edge in self._odometry if graph.fragments[edge.first] == MAIN]
         steps = [(edge.offset[:3, 3], graph.offset(edge.first, edge.second)[:3, 3]) for edge in edges]
         if factor := metres_per_unit(*np.linalg.norm(np.reshape(steps, (-1, 2, 3)), axis=2).T):
-            graph.move(graph.fragments == MAIN, righting(graph.poses[node][:3, :3] @ odometry[2, :3], np.zeros(3)))
+            graph.move(
+                graph.fragments == MAIN, gravity_alignment(graph.poses[node][:3, :3] @ odometry[2, :3], np.zeros(3))
+            )
             graph.rescale(factor)
             self._follow_scale(factor)
-            self._gauge = None
+            self._aligner = None
             logger.info("The map is now in metres, by odometry.")
 
     def _follow_scale(self, factor: float) -> None:
         filled = np.flatnonzero(self._marks.nodes != EMPTY)
         self._marks.stretch(filled, factor)
-        self._places.by_node.clear()
+        self._references.by_node.clear()
         self._remember(filled)
 
-    def _consult(self, gauge: Gauge, node: int, near: Array) -> None:
+    def _consult(self, aligner: ScaleAligner, node: int, near: Array) -> None:
         graph, marks = self._graph, self._marks
         if not graph.scaled:
             graph.promote_largest()
         if graph.fragments[node] != MAIN:
             return
         points = marks.positions(marks.seen_from(*near), graph.poses[node])
-        settled = gauge.settled
+        settled = aligner.settled
         # Across a weak tie, a lower floor shows only that the latest views have lost the scale.
-        consulted = not settled or (gauge.on_trial and self._last_weak <= self._last_measured)
-        if consulted and (factor := gauge.observe(graph.poses[node], points)) != 1.0:
+        consulted = not settled or (aligner.on_trial and self._last_weak <= self._last_measured)
+        if consulted and (factor := aligner.observe(graph.poses[node], points)) != 1.0:
             self._follow_scale(factor)
-            self._height, self._last_measured = gauge.camera_height, node
-        elif settled and (height := gauge.height(graph.poses[node], points)):
+            self._height, self._last_measured = aligner.camera_height, node
+        elif settled and (height := aligner.height(graph.poses[node], points)):
             self._hold_scale(node, height)
 
     def _hold_scale(self, node: int, height: float) -> None:
@@ -128,4 +132,4 @@ class Survey:
 
     def _remember(self, slots: Array) -> None:
         for slot in slots[self._marks.nodes[slots] >= self._graph.fixed].tolist():
-            remember(self._marks, self._places, slot)
+            remember(self._marks, self._references, slot)

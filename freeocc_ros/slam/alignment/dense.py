@@ -6,11 +6,11 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.pyramid import Pyramid
-from freeocc_ros.slam.residuals import edge_agreement
+from freeocc_ros.slam.alignment.pyramid import Pyramid
+from freeocc_ros.slam.alignment.residuals import edge_agreement
+from freeocc_ros.slam.alignment.solver import FEW, WIDEST_SPREAD, refine
+from freeocc_ros.slam.alignment.template import Template
 from freeocc_ros.slam.rigid import from_twist, inverse, tidied
-from freeocc_ros.slam.solver import FEW, WIDEST_SPREAD, refine
-from freeocc_ros.slam.template import Template
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Keeping people and other moving things out of the places, lest the tracker follow them."""
+"""Keeping people and other moving things out of the references, lest the tracker follow them."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.reprojection import lifted, moved, projected
-from freeocc_ros.slam.pyramid import Level, Pyramid
+from freeocc_ros.slam.alignment.pyramid import Level, Pyramid
 
 _MOST_MOVING = 0.65  # of the readings; beyond it there is too little else to track
 _AROUND = np.ones((3, 3), np.uint8)

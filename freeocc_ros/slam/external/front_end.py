@@ -7,9 +7,9 @@ import numpy as np
 
 from freeocc_ros.core.frames import Frame, Trajectory
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.corrections import follow_path, spread_jump
-from freeocc_ros.slam.graph import Graph, Placement, Placements
-from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.external.corrections import follow_path, spread_jump
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
+from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.rigid import exceeds, information, inverse
 
 logger = logging.getLogger(__name__)
@@ -21,19 +21,19 @@ _LONGEST_JUMP_S = 1.5  # TF interpolates, so a jump can take as long as its sour
 _STEP_INFORMATION = information((0.003, 0.003))
 
 
-class ExternalBackend:
+class ExternalFrontEnd:
     """Takes each frame's map pose. Where there has never been one, odometry's frame is the map's.
 
     While `map` to `odom` is jumping, frames go by odometry, in step with the map so far. Then all move together.
     """
 
-    def __init__(self, graph: Graph, places: Places) -> None:
+    def __init__(self, graph: PoseGraph, references: References) -> None:
         self.loops = 0
         self.drifts = False
         self._graph = graph
-        self._places = places
+        self._references = references
         self._has_map = False
-        self._last: Placement | None = None
+        self._last: RelativePose | None = None
         self._odometry: Pose | None = None  # of the last frame
         self._settled: Pose | None = None  # the map_from_odom that the graph agrees with
         self._given: Pose | None = None  # the last frame's map_from_odom
@@ -41,7 +41,7 @@ class ExternalBackend:
         self._stepped = False
         self._corrected = len(graph)  # the node at the last correction
 
-    def locate(self, frame: Frame) -> Placement | None:
+    def locate(self, frame: Frame) -> RelativePose | None:
         self._has_map |= frame.map_pose is not None
         pose = frame.map_pose if self._has_map else frame.odometry_pose
         if pose is None:
@@ -52,7 +52,7 @@ class ExternalBackend:
         self._last = self._place(frame, pose)
         return self._last
 
-    def follow_path(self, path: Trajectory, frames: Placements) -> None:
+    def follow_path(self, path: Trajectory, frames: RelativePoses) -> None:
         if self._last is None:
             return
         before = self._graph.pose_of(self._last)
@@ -95,15 +95,15 @@ class ExternalBackend:
             self._corrected = self._last.node
             self.loops += 1
 
-    def _place(self, frame: Frame, pose: Pose) -> Placement:
+    def _place(self, frame: Frame, pose: Pose) -> RelativePose:
         graph = self._graph
         if self._last is None:
             node = graph.add_root(pose)
         else:
-            placement = Placement(self._last.node, inverse(graph.poses[self._last.node]) @ pose)
-            if not exceeds(separation(np.eye(4), placement.offset), NODE_SPACING):
-                return placement
-            node = graph.add(placement, _STEP_INFORMATION)
+            relative = RelativePose(self._last.node, inverse(graph.poses[self._last.node]) @ pose)
+            if not exceeds(separation(np.eye(4), relative.offset), NODE_SPACING):
+                return relative
+            node = graph.add(relative, _STEP_INFORMATION)
             graph.poses[node] = pose
-        self._places.add_if_new(node, frame)
-        return Placement(node, np.eye(4))
+        self._references.add_if_new(node, frame)
+        return RelativePose(node, np.eye(4))

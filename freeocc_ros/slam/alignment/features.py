@@ -9,9 +9,9 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.pyramid import Level
+from freeocc_ros.slam.alignment.pyramid import Level
+from freeocc_ros.slam.alignment.template import MAX_DEPTH_M
 from freeocc_ros.slam.rigid import from_twist, inverse
-from freeocc_ros.slam.template import MAX_DEPTH_M
 
 MIN_INLIERS = 12
 _COUNT = 500

@@ -52,7 +52,7 @@ def first_pose(up: Array) -> Pose:
     return pose
 
 
-def righting(up: Array, pivot: Array) -> Pose:
+def gravity_alignment(up: Array, pivot: Array) -> Pose:
     """The shortest turn about a point that makes a direction the z axis."""
     axis = np.array([up[1], -up[0], 0.0])
     length = float(np.linalg.norm(axis))

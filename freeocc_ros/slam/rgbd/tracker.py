@@ -8,16 +8,16 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.alignment import Alignment, align
-from freeocc_ros.slam.features import match
-from freeocc_ros.slam.graph import Edge, Graph, Placement
-from freeocc_ros.slam.loops import NEIGHBOURLY_SLACK_M, Reach, recognise, unambiguous
+from freeocc_ros.slam.alignment.dense import Alignment, align
+from freeocc_ros.slam.alignment.features import match
+from freeocc_ros.slam.alignment.template import Template, build_template
+from freeocc_ros.slam.graph.back_end import BackEnd
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M, Reach, recognise, unambiguous
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph, RelativePose
+from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
-from freeocc_ros.slam.places import Places
+from freeocc_ros.slam.rgbd.insertion import KeyframeInserter, View
 from freeocc_ros.slam.rigid import exceeds, inverse, tidied
-from freeocc_ros.slam.surveyor import Surveyor, View
-from freeocc_ros.slam.template import Template, build_template
-from freeocc_ros.slam.upkeep import Upkeep
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
 _OVERLAP = 0.72  # a place serves while this much of it is in view,
@@ -32,29 +32,31 @@ class _Fix:
     """A frame that has a pose."""
 
     view: View
-    placement: Placement
+    relative: RelativePose
     information: Array | None  # None if the frame is its node's own
 
 
 class Tracker:
     drifts = True
 
-    def __init__(self, graph: Graph, places: Places, first_fragment: int, odometry: bool, background: bool) -> None:
+    def __init__(
+        self, graph: PoseGraph, references: References, first_fragment: int, odometry: bool, background: bool
+    ) -> None:
         """A `first_fragment` other than the main one says that there is a map already, which must be found."""
         self._graph = graph
-        self._places = places
+        self._references = references
         self._motion = MotionModel()
-        self._surveyor = Surveyor(graph, places, first_fragment)
-        self._upkeep = Upkeep(graph, places, background, owns_frame=first_fragment == MAIN and not odometry)
+        self._inserter = KeyframeInserter(graph, references, first_fragment)
+        self._back_end = BackEnd(graph, references, background, owns_frame=first_fragment == MAIN and not odometry)
         self._last: _Fix | None = None
         self._lost = False
         self._searching_since: float | None = None
 
     @property
     def loops(self) -> int:
-        return self._upkeep.loops
+        return self._back_end.loops
 
-    def locate(self, frame: Frame) -> Placement | None:
+    def locate(self, frame: Frame) -> RelativePose | None:
         view = None if frame.depth is None else View(frame, frame.depth)
         prediction = self._motion.predict(frame)
         fix = None
@@ -63,71 +65,71 @@ class Tracker:
         if fix:
             self._last, self._searching_since = fix, None
         self._lost = fix is None
-        self._upkeep.advance()
-        return fix.placement if fix else None
+        self._back_end.advance()
+        return fix.relative if fix else None
 
     def finish(self) -> None:
-        self._upkeep.finish()
+        self._back_end.finish()
 
     def _follow(self, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
-        fit = _search(self._places.template(last.placement.node), last.placement.offset, last.view, view, prediction)
+        fit = _search(self._references.template(last.relative.node), last.relative.offset, last.view, view, prediction)
         if not fit.sound and last.information is not None:
             # The last frame overlaps this one more than its place does.
             retry = _search(build_template(last.view.pyramid), np.eye(4), last.view, view, prediction)
             if retry.usable and (not fit.usable or retry.score > fit.score + 0.05):
-                last = self._last = self._settle(last.view, last.placement, last.information)
+                last = self._last = self._settle(last.view, last.relative, last.information)
                 fit = retry
         interrupted = self._lost or view.frame.stamp < last.view.frame.stamp
         if fit.convincing if interrupted else fit.usable:
-            self._motion.accept(view.frame, inverse(last.placement.offset) @ fit.offset)
-            return self._keep_overlap(view, last.placement.node, fit)
-        fix = self._recognise(view, last) or self._reckon(view, last, prediction) or self._give_up(view, last)
+            self._motion.accept(view.frame, inverse(last.relative.offset) @ fit.offset)
+            return self._keep_overlap(view, last.relative.node, fit)
+        fix = self._recognise(view, last) or self._dead_reckon(view, last, prediction) or self._give_up(view, last)
         if fix:
             self._motion.accept(view.frame, None)
         return fix
 
     def _keep_overlap(self, view: View, node: int, fit: Alignment) -> _Fix:
         """Stay with a place, go over to a known one, or make a new one."""
-        graph, placement = self._graph, Placement(node, fit.offset)
+        graph, relative = self._graph, RelativePose(node, fit.offset)
         if _serves(view, fit, _OVERLAP):
-            return _Fix(view, placement, fit.information)
-        pose, ties = graph.pose_of(placement), []
+            return _Fix(view, relative, fit.information)
+        pose, ties = graph.pose_of(relative), []
         for other in self._neighbours(node, pose):
             guess = tidied(inverse(graph.poses[other]) @ pose)
-            tie = align(self._places.template(other), view.pyramid, guess, NO_PRIOR)
+            tie = align(self._references.template(other), view.pyramid, guess, NO_PRIOR)
             if not tie.convincing or exceeds(separation(tie.offset, guess), (0.15, 0.1)):
                 continue
             if _serves(view, tie, _OVERLAP + 0.05):
                 if not graph.linked(node, other):
                     graph.connect(Edge(other, node, tie.offset @ inverse(fit.offset), 0.5 * tie.information))
-                return _Fix(view, Placement(other, tie.offset), tie.information)
+                return _Fix(view, RelativePose(other, tie.offset), tie.information)
             ties.append((other, tie))
-        fix = self._settle(view, placement, fit.information)
+        fix = self._settle(view, relative, fit.information)
         for other, tie in ties:
-            graph.connect(Edge(other, fix.placement.node, tie.offset, tie.information))
+            graph.connect(Edge(other, fix.relative.node, tie.offset, tie.information))
         return fix
 
     def _neighbours(self, node: int, pose: Pose) -> list[int]:
-        near = set(self._graph.slack_from(node, NEIGHBOURLY_SLACK_M))
+        near = set(self._graph.drift_bounds(node, LOCAL_DRIFT_M))
         if min(near) < self._graph.fixed:  # a saved map agrees with itself throughout
             near.update(range(self._graph.fixed))
-        return self._places.nearest(pose, sorted(near - {node}), _NEIGHBOURS, within=1.5)
+        return self._references.nearest(pose, sorted(near - {node}), _NEIGHBOURS, within=1.5)
 
     def _recognise(self, view: View, last: _Fix) -> _Fix | None:
         graph = self._graph
-        distances = np.linalg.norm(graph.poses[:, :3, 3] - graph.pose_of(last.placement)[:3, 3], axis=1)
-        possible = (distances < _reach(last, view) + 1.0) & (graph.fragments == graph.fragments[last.placement.node])
-        edges = recognise(self._places, view.pyramid, view.features, np.flatnonzero(possible).tolist())
+        distances = np.linalg.norm(graph.poses[:, :3, 3] - graph.pose_of(last.relative)[:3, 3], axis=1)
+        possible = (distances < _reach(last, view) + 1.0) & (graph.fragments == graph.fragments[last.relative.node])
+        edges = recognise(self._references, view.pyramid, view.features, np.flatnonzero(possible).tolist())
         if not edges or not unambiguous(graph, edges):
             return None
-        return _Fix(view, Placement(edges[0].first, edges[0].offset), edges[0].information)
+        return _Fix(view, RelativePose(edges[0].first, edges[0].offset), edges[0].information)
 
-    def _reckon(self, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
+    def _dead_reckon(self, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
         """Go by odometry where the images have nothing in common, unless it has leapt."""
         if not prediction.measured or separation(np.eye(4), prediction.motion)[0] > _reach(last, view):
             return None
-        placement = Placement(last.placement.node, last.placement.offset @ prediction.motion)
-        return self._settle(view, placement, prediction.information)
+        relative = RelativePose(last.relative.node, last.relative.offset @ prediction.motion)
+        return self._settle(view, relative, prediction.information)
 
     def _give_up(self, view: View, last: _Fix) -> _Fix | None:
         if self._searching_since is None:
@@ -135,19 +137,19 @@ class Tracker:
         if 0.0 <= view.frame.stamp - self._searching_since < SEARCH_S:
             return None
         fix = self._begin(view)
-        self._upkeep.finder.reaches[fix.placement.node] = Reach(last.placement, _reach(last, view))
+        self._back_end.finder.reaches[fix.relative.node] = Reach(last.relative, _reach(last, view))
         return fix
 
     def _begin(self, view: View) -> _Fix:
         self._motion.accept(view.frame, None)
-        return self._arrive(view, self._surveyor.begin_fragment(view))
+        return self._arrive(view, self._inserter.begin_fragment(view))
 
-    def _settle(self, view: View, placement: Placement, information: Array) -> _Fix:
-        return self._arrive(view, self._surveyor.extend(view, placement, information))
+    def _settle(self, view: View, relative: RelativePose, information: Array) -> _Fix:
+        return self._arrive(view, self._inserter.extend(view, relative, information))
 
     def _arrive(self, view: View, node: int) -> _Fix:
-        self._upkeep.offer(node)
-        return _Fix(view, Placement(node, np.eye(4)), None)
+        self._back_end.offer(node)
+        return _Fix(view, RelativePose(node, np.eye(4)), None)
 
 
 def _search(template: Template, start: Pose, last: View, view: View, prediction: Prediction) -> Alignment:

@@ -8,7 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.slam.pyramid import Level, Pyramid
+from freeocc_ros.slam.alignment.pyramid import Level, Pyramid
 
 MAX_DEPTH_M = 8.0
 _SURFACE_SAMPLES = 2200

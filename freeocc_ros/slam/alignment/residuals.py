@@ -13,7 +13,7 @@ from freeocc_ros.core.camera import Intrinsics
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.reprojection import Point, moved, projected
-from freeocc_ros.slam.template import depth_sigma
+from freeocc_ros.slam.alignment.template import depth_sigma
 
 GAIN_RANGE = (0.25, 4.0)
 

@@ -1,0 +1,1 @@
+"""Registering one view to another: densely, and by features."""

@@ -1,0 +1,1 @@
+"""The front end for poses from an outside SLAM or localiser."""
