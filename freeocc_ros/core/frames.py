@@ -56,6 +56,7 @@ class Keyframe:
     odometry_pose: Pose | None = None
     colour_trusted: bool = True  # false while auto-exposure settles
     depth_variance: Array | None = None  # (H, W) float32, m², where depth was estimated. It replaces `noise`.
+    moving: Array | None = None  # (H, W) bool, the pixels of things that are in motion; None if there are none
 
 
 @dataclass(frozen=True)
