@@ -70,6 +70,15 @@ class PoseCorrection:
 
 
 @dataclass(frozen=True)
+class OdometryFix:
+    """One frame's pose in the map and by odometry, from which a restarted tracker can go on."""
+
+    stamp: float
+    pose: Pose
+    odometry_pose: Pose
+
+
+@dataclass(frozen=True)
 class Trajectory:
     """The pose of every tracked frame."""
 

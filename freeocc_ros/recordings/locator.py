@@ -5,10 +5,11 @@ from freeocc_ros.recordings.losses import NotReadyError
 from freeocc_ros.recordings.pose_sources import PoseSources
 
 _ODOMETRY_SILENT_AFTER_S = 0.6
+_WANT_MAP = ("auto", "external")
 
 
 class Locator:
-    """Whether there is a map frame is decided once. One that appears later may well be our own tracker's."""
+    """Once TF has had a map frame, every frame needs a pose in it. Our own tracker's must be kept out of `sources`."""
 
     def __init__(self, sources: PoseSources, poses: str, expect_odometry_topic: bool) -> None:
         self._sources, self._poses, self._expect_odometry_topic = sources, poses, expect_odometry_topic
@@ -20,6 +21,8 @@ class Locator:
         sources = self._sources
         if self._uses_map is None:
             self._uses_map = self._decide(camera, discovering)
+        elif not self._uses_map and self._poses in _WANT_MAP:
+            self._uses_map = sources.has_map(camera)
         map_pose = sources.map_pose(camera, stamp, may_wait) if self._uses_map else None
         if self._uses_map and map_pose is None:
             raise NotReadyError(
@@ -38,7 +41,7 @@ class Locator:
 
     def _decide(self, camera: str, discovering: bool) -> bool:
         sources = self._sources
-        wants_map = self._poses in ("auto", "external")
+        wants_map = self._poses in _WANT_MAP
         has_map, has_odometry = wants_map and sources.has_map(camera), sources.has_odometry(camera)
         if wants_map:
             complete = has_map and (has_odometry or not self._expect_odometry_topic)

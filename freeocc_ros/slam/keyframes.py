@@ -39,8 +39,8 @@ class KeyframePolicy:
         self._owed = 0
         self._looks = 1
 
-    def wants(self, frame: Frame, pose: Pose) -> bool:
-        """Decide on a frame, and remember it if it is taken."""
+    def wants(self, frame: Frame, pose: Pose, in_motion: bool = False) -> bool:
+        """Decide on a frame, and remember it if it is taken. `in_motion` says that something in view moves."""
         self._skipped += 1
         gap = LEAP if self._pose is None else separation(self._pose, pose)
         due = self._skipped >= REST_FRAMES
@@ -48,7 +48,7 @@ class KeyframePolicy:
             return False
         step = max(1, round(frame.camera.fx / _REDUCED_FOCAL_PX))
         depth = None if frame.depth is None else np.minimum(frame.depth[::step, ::step], np.float32(self._max_range))
-        if exceeds(gap, STEP) or self._changed(depth, frame.camera.strided(step).intrinsics, pose):
+        if in_motion or exceeds(gap, STEP) or self._changed(depth, frame.camera.strided(step).intrinsics, pose):
             self._owed = FOLLOW_UPS
         elif self._owed and due:
             self._owed -= 1

@@ -56,6 +56,30 @@ def tidied(pose: Pose) -> Pose:
     return tidy
 
 
+def adjoint(pose: Pose) -> Array:
+    """(6, 6): turns a twist in b's axes into the same motion in a's, for `pose` = a_from_b."""
+    x, y, z = pose[:3, 3]
+    matrix = np.zeros((6, 6))
+    matrix[:3, :3] = matrix[3:, 3:] = pose[:3, :3]
+    matrix[3:, :3] = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]]) @ pose[:3, :3]
+    return matrix
+
+
+def carried(covariance: Array, pose: Pose) -> Array:
+    """The covariance of a twist in b's axes, in a's."""
+    matrix = adjoint(pose)
+    return np.asarray(matrix @ covariance @ matrix.T)
+
+
+def position_sigma(covariance: Array) -> float:
+    """Of a twist's translation, in metres, over all directions."""
+    return math.sqrt(max(covariance[3:, 3:].trace(), 0.0))
+
+
 def information(gap: Gap) -> Array:
     """The (6, 6) information of a twist with these standard deviations."""
     return np.diag([gap[1] ** -2] * 3 + [gap[0] ** -2] * 3)
+
+
+NO_PRIOR = information((0.3, 0.3))
+"""Just enough to keep a solver in place where nothing else does."""

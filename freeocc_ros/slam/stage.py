@@ -9,12 +9,15 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.frames import MAIN, Frame, Keyframe, PoseCorrection, Trajectory
+from freeocc_ros.core.frames import MAIN, Frame, Keyframe, OdometryFix, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.droid.install import find_install
+from freeocc_ros.slam.dynamics.detector import MotionDetector
 from freeocc_ros.slam.exposure import Exposure
 from freeocc_ros.slam.external.front_end import ExternalFrontEnd
-from freeocc_ros.slam.front_end import FrontEnd
+from freeocc_ros.slam.external.handover import hand_over
+from freeocc_ros.slam.front_end import Estimate, Failure, FrontEnd
 from freeocc_ros.slam.graph.database import RelocalisationDatabase
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
 from freeocc_ros.slam.graph.references import References
@@ -22,19 +25,23 @@ from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.submaps import ODOMETRY_REACH_M, REACH_M, Submaps
+from freeocc_ros.slam.verification import MapCheck
 
 if TYPE_CHECKING:
     from freeocc_ros.slam.droid.front_end import DroidFrontEnd
 
 logger = logging.getLogger(__name__)
 
-State = Literal["waiting", "tracking", "detached", "lost"]
+State = Literal["waiting", "tracking", "detached", Failure]
 """`waiting`: no frame has had a pose yet. `detached`: tracking in a fragment that no loop has joined to the map."""
 
+_HANDOVER_S = 1.0  # how long a late outside SLAM waits for a tracker that has no pose
 MAX_PATH_POSES = 1 << 18  # over two hours at 30 Hz; past it, the older poses are thinned
 
 WARNINGS = {
     "lost": "Tracking is lost, and nothing is fused. Show the camera a place that it has seen.",
+    "unconstrained": "The view is too plain to fix the pose, so nothing is fused. Add odometry, or show it more.",
+    "mislocalised": "The view contradicts the map at this pose, so nothing is fused. Check the robot's localisation.",
     "detached": "Mapping apart from the map, until the camera sees a place that is in it.",
 }
 
@@ -45,6 +52,7 @@ class SlamResult:
 
     state: State
     pose: Pose | None = None  # map_from_camera; only while `tracking`
+    covariance: Array | None = None  # (6, 6) of a twist in the camera's axes, from the RGB-D tracker
     keyframes: list[Keyframe] = field(default_factory=list)
     correction: PoseCorrection | None = None
 
@@ -52,7 +60,8 @@ class SlamResult:
 class SlamStage:
     """With `background`, loops are closed on a thread that nothing waits for; without, results are repeatable.
 
-    A `memory` or a `first_keyframe_id` says that a map is being resumed: tracking then starts detached from it.
+    A `memory` or a `first_keyframe_id` says that a map is being resumed: tracking then starts detached from it,
+    unless odometry can bridge the gap since `fix`.
     """
 
     def __init__(
@@ -61,6 +70,7 @@ class SlamStage:
         first_keyframe_id: int = 0,
         background: bool = False,
         memory: RelocalisationDatabase | None = None,
+        fix: OdometryFix | None = None,
     ) -> None:
         self.source: str = config.slam.poses  # `auto` until the first frame decides
         self.unposed = 0  # frames that got no pose
@@ -77,7 +87,11 @@ class SlamStage:
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
         self._path = RelativePoses(self._graph, MAX_PATH_POSES)
+        self._detector = MotionDetector(self._graph)
+        self._check = MapCheck(self._graph, self._references)
         self._state: State = "waiting"
+        self._earlier_fix = fix
+        self._latest: tuple[float, RelativePose, Pose | None] | None = None  # of the last frame that had a pose
 
     @property
     def tracks(self) -> bool:
@@ -89,37 +103,25 @@ class SlamStage:
         return self._front_end.loops if self._front_end else 0
 
     def process(self, frame: Frame) -> SlamResult:
-        if self._front_end is None:
-            self._front_end = self._choose_front_end(frame)
-        settling = not self._exposure.settled
+        settling, known_nodes = not self._exposure.settled, len(self._graph)
         self._exposure.observe(frame)
-        known_nodes = len(self._graph)
-        relative = self._front_end.locate(frame)
+        front_end, estimate = self._locate(frame)
         correction = self._submaps.correction()
-        if relative is None:
+        if not isinstance(estimate, Estimate):
             self.unposed += 1
-            self._enter("lost" if self._path else "waiting")
+            self._enter("waiting" if estimate == "lost" and not self._path else estimate)
             return SlamResult(self._state, correction=correction)
+        relative = estimate.relative
         self._enter("tracking" if self._graph.fragments[relative.node] == MAIN else "detached")
         self._path.append(frame.stamp, relative)
+        self._latest = frame.stamp, relative, frame.odometry_pose
         began_fragment = (self._graph.nodes["parent"][known_nodes:] < 0).any()
         if began_fragment or (settling and self._exposure.settled):
             self.forget_views()
-        pose = self._graph.pose_of(relative)
-        keyframes = []
-        if self._droid:
-            if frame.depth is not None and (self._config.slam.every_frame or self._policy.wants(frame, pose)):
-                self._droid.keep(frame, relative)
-            keyframes = self._settled_keyframes()
-        elif frame.depth is None:
-            if estimate := self._triangulator.estimate(frame, relative, self._config.slam.every_frame):
-                depth, variance = estimate
-                keyframes.append(
-                    self._keyframe(replace(frame, depth=depth), relative, self._front_end.drifts, variance)
-                )
-        elif self._config.slam.every_frame or self._policy.wants(frame, pose):
-            keyframes.append(self._keyframe(frame, relative, self._front_end.drifts))
-        return SlamResult(self._state, None if self._state == "detached" else pose, keyframes, correction)
+        keyframes = self._keyframes(frame, estimate, front_end.drifts)
+        if self._state == "detached":
+            return SlamResult(self._state, keyframes=keyframes, correction=correction)
+        return SlamResult(self._state, self._graph.pose_of(relative), estimate.covariance, keyframes, correction)
 
     def follow_path(self, path: Trajectory) -> None:
         """Take an outside SLAM's corrected map_from_camera poses. The correction comes with the next result."""
@@ -139,7 +141,7 @@ class SlamStage:
         if apart := np.count_nonzero(self._path.fragments() != MAIN):
             logger.warning("%d frames never met the map: what they saw is kept apart from it.", apart)
         correction = self._submaps.correction()
-        return SlamResult(self._state, None, self._settled_keyframes(), correction)
+        return SlamResult(self._state, keyframes=self._settled_keyframes(), correction=correction)
 
     def trajectory(self) -> Trajectory:
         """The poses of all frames that have one in the map, with every correction so far."""
@@ -149,6 +151,58 @@ class SlamStage:
     def memory(self) -> RelocalisationDatabase:
         """What a later run needs to find itself in this map."""
         return self._references.memory()
+
+    def odometry_fix(self) -> OdometryFix | None:
+        """What a restarted stage needs to go on from here."""
+        if self._latest is None:
+            return self._earlier_fix
+        stamp, relative, odometry = self._latest
+        if odometry is None or self._graph.fragments[relative.node] != MAIN:
+            return None
+        return OdometryFix(stamp, self._graph.pose_of(relative), odometry)
+
+    def _locate(self, frame: Frame) -> tuple[FrontEnd, Estimate | Failure]:
+        self._front_end = self._front_end or self._choose_front_end(frame)
+        estimate = self._front_end.locate(frame)
+        if self._config.slam.poses == "auto" and self.tracks and frame.map_pose is not None and self._graph.scaled:
+            camera = estimate.relative if isinstance(estimate, Estimate) else None
+            if camera or not (self._latest and 0.0 <= frame.stamp - self._latest[0] < _HANDOVER_S):
+                logger.info("Poses: external, since an outside SLAM has started. The map moves into its frame.")
+                self._front_end.finish()
+                camera = hand_over(self._graph, camera, frame.map_pose)
+                self.source, self._front_end = "external", ExternalFrontEnd(self._graph, self._check, camera)
+                estimate = self._front_end.locate(frame)
+        return self._front_end, self._checked(frame, estimate) if isinstance(estimate, Estimate) else estimate
+
+    def _checked(self, frame: Frame, estimate: Estimate) -> Estimate | Failure:
+        """With what moves in its view marked, if the rest agrees with the map."""
+        if frame.depth is None:
+            return estimate
+        if (view := estimate.view) is None:
+            view = DepthFrame(frame)
+            self._detector.mark(view, estimate.relative)
+        if not self._check.passes(view, estimate.relative):
+            return "mislocalised"
+        if self.source == "external":
+            self._references.add_if_new(estimate.relative, view)
+        return replace(estimate, view=view)
+
+    def _keyframes(self, frame: Frame, estimate: Estimate, drifts: bool) -> list[Keyframe]:
+        relative, view, insist = estimate.relative, estimate.view, self._config.slam.every_frame
+        in_motion = view is not None and view.moving is not None
+        wanted = view is not None and (insist or self._policy.wants(frame, self._graph.pose_of(relative), in_motion))
+        if self._droid:
+            if wanted:
+                self._droid.keep(frame, relative)
+            return self._settled_keyframes()
+        if view is None:
+            found = self._triangulator.estimate(frame, relative, insist)
+            return [self._keyframe(replace(frame, depth=found[0]), relative, drifts, found[1])] if found else []
+        if not wanted:
+            return []
+        return [
+            replace(self._keyframe(frame, relative, drifts), moving=view.moving_in(view.level) if in_motion else None)
+        ]
 
     def _keyframe(self, frame: Frame, relative: RelativePose, drifts: bool, variance: Array | None = None) -> Keyframe:
         id, self._next_id = self._next_id, self._next_id + 1
@@ -168,7 +222,7 @@ class SlamStage:
         return keyframes
 
     def _enter(self, state: State) -> None:
-        if self.tracks and state != self._state:
+        if state != self._state and (self.tracks or "mislocalised" in (state, self._state)):
             if state in WARNINGS:
                 logger.warning(WARNINGS[state])
             elif self._state != "waiting":
@@ -176,6 +230,8 @@ class SlamStage:
         self._state = state
 
     def _advice(self) -> str:
+        if self._state in ("unconstrained", "mislocalised"):
+            return WARNINGS[self._state]
         if self._droid:
             return "DROID-SLAM starts only once the camera has moved a good way. Record more, or use `--poses track`."
         if isinstance(self._front_end, MonoTracker):
@@ -190,7 +246,7 @@ class SlamStage:
             self.source = "external" if frame.map_pose is not None else "track"
         if self.source == "external":
             logger.info("Poses: external.")
-            return ExternalFrontEnd(self._graph, self._references)
+            return ExternalFrontEnd(self._graph, self._check)
         if self._install:
             if self._next_id or len(self._graph):
                 raise UserError(
@@ -212,4 +268,4 @@ class SlamStage:
             return MonoTracker(self._graph, self._references, fragment, frame, self._config.robot.camera_height)
         from freeocc_ros.slam.rgbd.tracker import Tracker  # it loads GTSAM
 
-        return Tracker(self._graph, self._references, fragment, odometry, self._background)
+        return Tracker(self._graph, self._references, fragment, odometry, self._background, self._earlier_fix)

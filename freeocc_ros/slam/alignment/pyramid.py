@@ -7,7 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
-from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.core.jit import compiled_in_place, inlined
 
 FINEST_PIXELS = 130_000
 COARSEST_PIXELS = 2_500
@@ -37,6 +37,21 @@ def build_pyramid(level: Level) -> Pyramid:
     while levels[0].grey.size > COARSEST_PIXELS:
         levels.insert(0, levels[0].halved())
     return levels
+
+
+def looked_up(image: Array, pixels: Array) -> Array:
+    """The values nearest to (N, 2) pixels (u, v)."""
+    columns, rows = np.clip(np.rint(pixels).astype(int), 0, (image.shape[1] - 1, image.shape[0] - 1)).T
+    return np.asarray(image[rows, columns])
+
+
+@inlined
+def bilinear(image: Array, u: float, v: float) -> float:
+    column, row = np.uint32(u), np.uint32(v)
+    right, down = u - column, v - row
+    top = image[row, column] * (1.0 - right) + image[row, column + 1] * right
+    bottom = image[row + 1, column] * (1.0 - right) + image[row + 1, column + 1] * right
+    return float(top + (bottom - top) * down)
 
 
 @compiled_in_place

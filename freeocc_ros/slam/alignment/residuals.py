@@ -10,15 +10,19 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Intrinsics
-from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
+from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.reprojection import Point, moved, projected
+from freeocc_ros.slam.alignment.pyramid import bilinear
 from freeocc_ros.slam.alignment.template import depth_sigma
 
-GAIN_RANGE = (0.25, 4.0)
+GAIN_RANGE = (0.125, 8.0)
+SHOWN = 0.25
+"""The contrast from which a view is said to show an edge."""
 
 _GREY_SIGMA = 3.0
 _PIXEL_SIGMA = 0.35
+_DEPTH_LAG_M = 0.008  # how far a camera may move between taking depth and colour
 
 
 @compiled
@@ -42,7 +46,7 @@ def surface_equations(
         facing = nx * x + ny * y + nz * z
         if seen <= 0.0 or facing >= 0.0:
             continue
-        smooth = _bilinear(depth, u, v)
+        smooth = bilinear(depth, u, v)
         if abs(smooth - seen) < 0.03 * seen:
             seen = smooth
         close = abs(seen - z) < 0.1 + 0.15 * z
@@ -50,7 +54,7 @@ def surface_equations(
         sigma = depth_sigma(max(z, surfaces[i, 2]) + 0.5 * (seen - z) * close)
         residual = facing * (1.0 - seen / z) / sigma
         met += 1
-        tolerance = 3.0 + z / intrinsics[0] * 2.0 / sigma
+        tolerance = 3.0 + (_DEPTH_LAG_M + 2.0 * z / intrinsics[0]) / sigma
         if close and abs(residual) < tolerance:
             agreed += 1
         elif not close and seen < z:
@@ -89,7 +93,7 @@ def edge_equations(
         u, v, _ = projected(intrinsics, (x, y, z))
         if not _inside(grey, u, v, z) or _hidden(depth, u, v, z):
             continue
-        then, now = edges[i, 6], _bilinear(grey, u, v)
+        then, now = edges[i, 6], bilinear(grey, u, v)
         sigma = _GREY_SIGMA + _PIXEL_SIGMA * edges[i, 7]
         residual = (now - min(gain * then + bias, 255.0)) / (gain * sigma)
         weight = 1.0 / (1.0 + (residual / spread) ** 2 / 3.0)
@@ -112,15 +116,13 @@ def edge_equations(
     return _typical(sizes[:used])
 
 
-@compiled_in_place
-def edge_agreement(
-    edges: Array, grey: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, gain: float
-) -> tuple[int, int]:
-    """How many edges are in sight, and how many of them the view shows too, rising the same way.
+@compiled
+def edge_contrasts(edges: Array, grey: Array, depth: Array, intrinsics: Intrinsics, pose: Pose, gain: float) -> Array:
+    """How steeply the view rises across each edge, as a share of the edge's own slope. NaN where it is out of sight.
 
     Unlike brightness itself, that outlasts blur and glare, and two unrelated faint textures do not share it.
     """
-    in_sight = shown = 0
+    contrasts = np.full(len(edges), np.nan, np.float32)
     for i in range(len(edges)):
         x, y, z = moved(pose, _triple(edges, i, 0), 1.0)
         u, v, _ = projected(intrinsics, (x, y, z))
@@ -129,9 +131,9 @@ def edge_agreement(
         length = max(math.sqrt(du * du + dv * dv), 1e-9)
         du, dv = du / length, dv / length
         if _inside(grey, u + du, v + dv, z) and _inside(grey, u - du, v - dv, z) and not _hidden(depth, u, v, z):
-            in_sight += 1
-            shown += _bilinear(grey, u + du, v + dv) - _bilinear(grey, u - du, v - dv) > 0.5 * gain * edges[i, 7]
-    return in_sight, shown
+            rise = bilinear(grey, u + du, v + dv) - bilinear(grey, u - du, v - dv)
+            contrasts[i] = rise / (2.0 * gain * edges[i, 7])
+    return contrasts
 
 
 @compiled
@@ -153,15 +155,6 @@ def _inside(image: Array, u: float, v: float, z: float) -> bool:
 @inlined
 def _hidden(depth: Array, u: float, v: float, z: float) -> bool:
     return bool(0.0 < depth[int(v + 0.5), int(u + 0.5)] < 0.85 * z - 0.05)
-
-
-@inlined
-def _bilinear(image: Array, u: float, v: float) -> float:
-    column, row = np.uint32(u), np.uint32(v)
-    right, down = u - column, v - row
-    top = image[row, column] * (1.0 - right) + image[row, column + 1] * right
-    bottom = image[row + 1, column] * (1.0 - right) + image[row + 1, column + 1] * right
-    return float(top + (bottom - top) * down)
 
 
 @inlined

@@ -19,7 +19,7 @@ _MAX_STEPS = 10
 _CONVERGED_PX = 0.1
 _INDEPENDENT = 0.02  # errors are shared by neighbours, so a sample is worth this much of an independent one
 _SKEW_WEIGHT = 0.002**-2  # 1/rad²
-_SLIDING = 0.008  # the mean squared share of a motion that lies along the normals
+SLIDING = 0.008  # the mean squared share of a motion that lies along the normals
 
 
 @compiled
@@ -35,14 +35,15 @@ def refine(
     skew: Array,
     exposure: Array,
     spreads: Array,
-) -> tuple[Pose, Array, tuple[int, int, int], bool]:
-    """Returns view_from_template, its information, the counts of surface samples and whether colour was of use.
+) -> tuple[Pose, Array, Array, Array, Array]:
+    """Returns view_from_template, and the (6, 6) information that the images alone give of it. Then, for telling
+    which motions they leave open: the normal matrices of depth and of colour, and `_travel`.
 
     The last three arguments carry over to the next level, and are updated in place.
     """
     by_depth, by_colour, moments = np.empty((7, 7)), np.empty((7, 7)), np.empty((4, 4))
     for _ in range(_MAX_STEPS):
-        met, agreed, hidden, depth_residual = surface_equations(
+        met, _, hidden, depth_residual = surface_equations(
             surfaces, depth, intrinsics, pose, spreads[0], by_depth, moments
         )
         colour_residual = edge_equations(
@@ -56,7 +57,8 @@ def refine(
 
         # The unknowns are the skew, then the twist. Colour feels their sum.
         hessian, gradient = np.zeros((9, 9)), np.zeros((9, 1))
-        firm, strayed = _without_sliding(by_depth, moments), to_twist(guess @ pose)
+        travel = _travel(moments)
+        firm, strayed = _without_sliding(by_depth, travel), to_twist(guess @ pose)
         for i in range(9):
             a = i if i < 3 else i - 3
             gradient[i, 0] = colour_weight * by_colour[a, 6]
@@ -77,25 +79,32 @@ def refine(
             skew[i] += step[i]
         if (step * step).sum() < (_CONVERGED_PX / intrinsics[0]) ** 2:
             break
-    return pose, np.linalg.inv(covariance[3:, 3:].copy()), (met, agreed, hidden), lit
+    measured = np.linalg.inv(covariance[3:, 3:].copy()) - prior
+    return pose, measured, by_depth[:6, :6] * (depth_weight > 0.0), by_colour[:6, :6] * lit, travel
 
 
 @compiled
-def _without_sliding(normal: Array, moments: Array) -> Array:
-    """Noisy normals seem to resist a slide along a wall. Drop the motions that hardly cross the surfaces.
-
-    A motion whose eigenvalue against `travel` is λ keeps λ⁴ / (λ⁴ + sliding⁴) of its weight.
-    """
-    travel = np.zeros((6, 6))  # how far a twist moves the samples, in any direction
+def _travel(moments: Array) -> Array:
+    """The quadratic form of how far a twist moves the surface samples, in any direction."""
+    travel = np.zeros((6, 6))
     for i in range(3):
         j, k = (i + 1) % 3, (i + 2) % 3
         travel[i, i], travel[3 + i, 3 + i] = 1.0 + moments[j, j] + moments[k, k], 1.0 + moments[3, 3]
         travel[i, j] = travel[j, i] = -moments[i, j]
         travel[i, 3 + j] = travel[3 + j, i] = -moments[3, k]
         travel[i, 3 + k] = travel[3 + k, i] = moments[3, j]
+    return travel
+
+
+@compiled
+def _without_sliding(normal: Array, travel: Array) -> Array:
+    """Noisy normals seem to resist a slide along a wall. Drop the motions that hardly cross the surfaces.
+
+    A motion whose eigenvalue against `travel` is λ keeps λ⁴ / (λ⁴ + sliding⁴) of its weight.
+    """
     crossing = normal[:6, :6].copy() @ np.linalg.inv(travel)
     fourth = crossing @ crossing @ crossing @ crossing
     padded = fourth.copy()
     for i in range(6):
-        padded[i, i] += _SLIDING**4
+        padded[i, i] += SLIDING**4
     return np.asarray(np.linalg.inv(padded) @ fourth @ normal[:6].copy())

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.camera import Intrinsics
+from freeocc_ros.core.camera import Camera, Intrinsics
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.slam.alignment.pyramid import Level, Pyramid
+from freeocc_ros.slam.alignment.pyramid import Level, Pyramid, looked_up
 
 MAX_DEPTH_M = 8.0
 _SURFACE_SAMPLES = 2200
 _EDGE_SAMPLES = 4000
+_FEWEST_TAPS = 0.5  # real depth is full of holes
 _FAINTEST_EDGE = (3.0, 8.0)  # grey levels a pixel, in a clean image and in a noisy one
 
 
@@ -22,6 +23,14 @@ class Samples:
 
     surfaces: Array  # (N, 6): point, unit normal towards the camera
     edges: Array  # (M, 8): point, gradient of grey by position, grey, gradient by pixel
+
+    def outside(self, mask: Array, camera: Camera) -> "Samples":
+        """Those that do not lie under a mask, which is an image of `camera`."""
+
+        def kept(rows: Array) -> Array:
+            return np.asarray(rows[~looked_up(mask, camera.project(rows[:, :3]))])
+
+        return Samples(kept(self.surfaces), kept(self.edges))
 
 
 Template = list[Samples]
@@ -91,19 +100,22 @@ def _fit_plane(depth: Array, intrinsics: Intrinsics, u: int, v: int, gap: int) -
     if 2 * margin >= min(height, width):
         return False, 0.0, 0.0, 0.0
     u, v = min(max(u, margin), width - 1 - margin), min(max(v, margin), height - 1 - margin)
-    total = along_u = along_v = squares = moment = 0.0
+    n = si = sj = sii = sij = sjj = sw = siw = sjw = sww = 0.0
     for j in range(-reach, reach + 1):
         for i in range(-reach, reach + 1):
-            w = 1.0 / max(depth[v + j * gap, u + i * gap], 1e-3)
-            total += w
-            along_u += i * w
-            along_v += j * w
-            squares += w * w
-            moment += i * i
-    taps = (2 * reach + 1) ** 2
-    w = total / taps
-    misfit = (squares - total * w - (along_u * along_u + along_v * along_v) / moment) / taps
-    nx, ny = along_u / (moment * gap) * fx, along_v / (moment * gap) * fy
+            z = depth[v + j * gap, u + i * gap]
+            if z > 0.0:
+                w = 1.0 / z
+                n, si, sj, sii, sij, sjj = n + 1.0, si + i, sj + j, sii + i * i, sij + i * j, sjj + j * j
+                sw, siw, sjw, sww = sw + w, siw + i * w, sjw + j * w, sww + w * w
+    if n < _FEWEST_TAPS * (2 * reach + 1) ** 2 + 2.0:
+        return False, 0.0, 0.0, 0.0
+    # Least squares about the centroid of the taps that have a reading.
+    sii, sij, sjj = sii - si * si / n, sij - si * sj / n, sjj - sj * sj / n
+    siw, sjw, sww = siw - si * sw / n, sjw - sj * sw / n, sww - sw * sw / n
+    along_u, along_v = (sjj * siw - sij * sjw) / (sii * sjj - sij**2), (sii * sjw - sij * siw) / (sii * sjj - sij**2)
+    misfit, w = (sww - along_u * siw - along_v * sjw) / n, (sw - along_u * si - along_v * sj) / n
+    nx, ny = along_u / gap * fx, along_v / gap * fy
     return misfit < (0.005 + w / fx) ** 2, nx, ny, w - nx * (u - cx) / fx - ny * (v - cy) / fy
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame
+from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.droid.depth import filtered_depth, has_changed, reduced_colour
 from freeocc_ros.slam.droid.install import Install
 from freeocc_ros.slam.droid.session import UNSURE, OutOfMemoryError, Session
 from freeocc_ros.slam.droid.track import Key, Track
 from freeocc_ros.slam.droid.units import Units
+from freeocc_ros.slam.front_end import Estimate, Failure
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.mono.triangulator import enlarged
@@ -61,7 +63,11 @@ class DroidFrontEnd:
         self._revising: list[Key] = []
         self._begun = self._ended = False  # begun: the graph is in step with this session
 
-    def locate(self, frame: Frame) -> RelativePose | None:
+    def locate(self, frame: Frame) -> Estimate | Failure:
+        relative = self._follow_frame(frame)
+        return Estimate(relative) if relative else "lost"
+
+    def _follow_frame(self, frame: Frame) -> RelativePose | None:
         track = self._track
         self._frames += 1
         if track.session.full:
@@ -167,4 +173,4 @@ class DroidFrontEnd:
 
     def _remember(self, node: int, frame: Frame) -> None:
         if self._graph.scaled:
-            self._references.add_if_new(node, frame)
+            self._references.add_if_new(RelativePose(node, np.eye(4)), DepthFrame(frame))

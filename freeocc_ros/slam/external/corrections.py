@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import Trajectory
+from freeocc_ros.core.frames import MAIN, Trajectory
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePoses
 
@@ -14,16 +14,26 @@ _SAME_MOMENT_S = 0.25
 _NEGLIGIBLE = 0.005  # metres, or radians
 
 
-def spread_jump(graph: PoseGraph, node: int, motion: Pose, corrected: int) -> None:
-    """Move the newest node, and share the difference among those since the place where its drift must have begun."""
+def beyond_drift(graph: PoseGraph, node: int, metres: float) -> bool:
+    """Whether no drift could explain a jump. Then the robot was told where it is."""
+    return metres > 0.3 + 3.0 * max(graph.drift_bounds(node).values())
+
+
+def spread_jump(graph: PoseGraph, node: int, motion: Pose, corrected: int, pinned: int) -> None:
+    """Move the newest node, and share the difference among those since the place where its drift must have begun.
+
+    Nodes up to `pinned` stay where they are.
+    """
     from freeocc_ros.slam.graph.optimiser import optimise  # GTSAM takes long to load, and most runs never come here
 
-    nodes, drift_bound = np.arange(len(graph)), graph.drift_bounds(node)
+    nodes, bounds = np.arange(len(graph)), graph.drift_bounds(node)
     wanted = motion @ graph.poses[node]
     size = separation(graph.poses[node], wanted)[0]
-    drift = np.array([drift_bound.get(other, -np.inf) for other in range(len(graph))])
-    if node == graph.fixed or size > 0.3 + 3.0 * drift.max():
-        graph.move(nodes >= graph.fixed, motion)  # no drift is that large: the robot was told where it is
+    drift = np.array([bounds.get(other, -np.inf) for other in range(len(graph))])
+    loose = (nodes > pinned) & (drift >= 0.0)
+    if loose.sum() == 1 or beyond_drift(graph, node, size):
+        graph.move(loose, motion)
+        _accept_as_measured(graph)
         return
     distances = np.linalg.norm(graph.poses[:, :3, 3] - wanted[:3, 3], axis=1)
     path = np.cumsum(np.linalg.norm(np.diff(graph.poses[::-1, :3, 3], axis=0, prepend=wanted[None, :3, 3]), axis=1))
@@ -33,9 +43,9 @@ def spread_jump(graph: PoseGraph, node: int, motion: Pose, corrected: int) -> No
     if len(revisited):
         visit = np.split(revisited, np.flatnonzero(np.diff(revisited) > 1) + 1)[-1]
         starts.append(int(visit[distances[visit].argmin()]))
-    start = max((start for start in starts if drift[start] >= size and start < node), default=graph.fixed)
+    start = max((start for start in starts if drift[start] >= size and start < node), default=min(bounds))
     graph.poses[node] = wanted
-    optimise(graph, (nodes > start) & (nodes < node))
+    optimise(graph, loose & (nodes > start) & (nodes < node))
     graph.revision += 1
     _accept_as_measured(graph)
     if start in revisited:
@@ -45,6 +55,10 @@ def spread_jump(graph: PoseGraph, node: int, motion: Pose, corrected: int) -> No
 def follow_path(graph: PoseGraph, frames: RelativePoses, path: Trajectory) -> bool:
     """Give each node the correction that the path shows at its time. Returns whether anything moved."""
     stamps, nodes, poses = frames.labels(), frames.nodes(), frames.poses()
+    ours = frames.fragments() == MAIN
+    stamps, nodes, poses = stamps[ours], nodes[ours], poses[ours]
+    if not ours.any():
+        return False
     since = np.flatnonzero(np.diff(stamps, prepend=np.inf) < 0)[-1]  # the clock may have stepped back
     stamps, nodes, poses = stamps[since:], nodes[since:], poses[since:]
     times, rows = np.unique(path.stamps, return_index=True)

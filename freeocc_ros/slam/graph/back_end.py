@@ -9,7 +9,8 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN
-from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M, SMALL_DRIFT, LoopFinder, correction, misfit
+from freeocc_ros.slam.graph.joining import Joiner
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M, SMALL_DRIFT, LoopFinder, correction, misfit, revisits
 from freeocc_ros.slam.graph.optimiser import optimise
 from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
 from freeocc_ros.slam.graph.references import References
@@ -23,6 +24,7 @@ _WORTH_LEVELLING = math.radians(1.5)
 _SURROUNDINGS = 24  # nodes
 _GROWTH = 1.25
 _BACKLOG = 16  # nodes
+_LAST_TRIES = 40  # views of a fragment
 _LEVEL_FOR_GOOD = 8  # views of the floor
 
 
@@ -32,7 +34,8 @@ class BackEnd:
     def __init__(self, graph: PoseGraph, references: References, background: bool, owns_frame: bool) -> None:
         """Without `owns_frame`, the main fragment's axes are someone else's."""
         self.loops = 0
-        self.finder = LoopFinder()
+        self.joiner = Joiner()
+        self._finder = LoopFinder()
         self._graph = graph
         self._references = references
         self._owns_frame = owns_frame
@@ -62,11 +65,31 @@ class BackEnd:
         self._running = self._executor.submit(self._work, twin, references, nodes), twin, shared_edges
 
     def finish(self) -> None:
+        """Complete what is pending, and give each fragment a last chance to join another."""
         self._collect()
         self.advance()
         self._collect()
-        if len(self._graph.edges) > np.count_nonzero(self._graph.nodes["parent"] >= 0):
-            optimise(self._graph, _movable(self._graph))
+        graph = self._graph
+        while (edge := self._last_joint()) is not None:
+            self._join(graph, self._references, edge)
+        if len(graph.edges) > np.count_nonzero(graph.nodes["parent"] >= 0):
+            optimise(graph, graph.movable())
+        if self._owns_frame and len(graph):
+            graph.promote_largest(1.0)
+
+    def _last_joint(self) -> Edge | None:
+        """Every view is tried again, since the other fragment may have come to show it only later."""
+        graph, references = self._graph, self._references
+        fragments, sizes = np.unique(graph.fragments, return_counts=True)
+        for fragment in fragments[np.argsort(sizes, kind="stable")[:-1]]:
+            own = [node for node in references.by_node if graph.fragments[node] == fragment]
+            for node in references.varied(own, _LAST_TRIES):
+                if edge := self.joiner.by_corners(graph, references, node):
+                    return edge
+            for node in references.varied(own, 1 + len(own) // _LAST_TRIES):
+                if edge := self.joiner.by_shape(graph, references, node, last_chance=True):
+                    return edge
+        return None
 
     def _collect(self) -> None:
         if self._running:
@@ -79,7 +102,11 @@ class BackEnd:
         for node in nodes:
             if node in references.by_node:
                 self._level(graph, graph.fragments == graph.fragments[node])
-                fresh += self._close(graph, self.finder.examine(graph, references, node))
+                joiner = self.joiner
+                if edge := joiner.by_corners(graph, references, node) or joiner.by_shape(graph, references, node):
+                    fresh += self._join(graph, references, edge)
+                else:
+                    fresh += self._close(graph, references, node)
         self._relax(graph, fresh, nodes[-1])
         if self._owns_frame:
             graph.promote_largest()
@@ -94,25 +121,38 @@ class BackEnd:
         free[list(graph.drift_bounds(node, LOCAL_DRIFT_M))[:_SURROUNDINGS]] = True
         if len(graph) >= _GROWTH * self._size_when_whole:
             free[:], self._size_when_whole = True, len(graph)
-        optimise(graph, free & _movable(graph))
+        optimise(graph, free & graph.movable())
 
-    def _close(self, graph: PoseGraph, edges: list[Edge]) -> list[Edge]:
-        if not edges:
-            return []
-        edge = edges[-1]
-        known, new = graph.fragments[[edge.first, edge.second]]
-        if known == new:
-            logger.info("Closed a loop: the camera had drifted by %.2f m.", misfit(graph, edge)[0])
-        else:
-            motion = correction(graph, edge)
-            moving = graph.fragments == max(known, new)
-            graph.move(moving, motion if new > known else inverse(motion))
-            graph.fragments[moving] = min(known, new)
-            logger.info("Recognised a place: %s.", "back in the map" if min(known, new) == MAIN else "fragments joined")
+    def _close(self, graph: PoseGraph, references: References, node: int) -> list[Edge]:
+        drift = graph.drift_across(node)
+        edges = self._finder.examine(graph, references, node, drift)
         for edge in edges:
             graph.connect(edge)
-        self.loops += 1
+        if loops := [edge for edge in edges if drift[edge.first] > LOCAL_DRIFT_M]:
+            logger.info("Closed a loop: the camera had drifted by %.2f m.", misfit(graph, loops[-1])[0])
+            graph.propagate_covariances()
+            self.loops += 1
         return edges
+
+    def _join(self, graph: PoseGraph, references: References, joint: Edge) -> list[Edge]:
+        """Make two fragments one, and tie them wherever else they overlap."""
+        known, new = graph.fragments[[joint.first, joint.second]]
+        theirs, ours = (np.flatnonzero(graph.fragments == fragment).tolist() for fragment in (known, new))
+        motion, moving = correction(graph, joint), graph.fragments == max(known, new)
+        graph.move(moving, motion if new > known else inverse(motion))
+        graph.fragments[moving] = min(known, new)
+        logger.info("Recognised a place: %s.", "back in the map" if min(known, new) == MAIN else "fragments joined")
+        graph.connect(joint)
+        ties = [
+            edge
+            for node in references.varied([node for node in ours if node in references.by_node], _LAST_TRIES)
+            for edge in revisits(graph, references, node, references.by_node[node].pyramid(), theirs)
+        ]
+        for edge in ties:
+            graph.connect(edge)
+        graph.propagate_covariances()
+        self.loops += 1
+        return [joint, *ties]
 
     def _level(self, graph: PoseGraph, members: Array) -> None:
         """Turn a whole fragment once its views agree that it leans."""
@@ -132,10 +172,3 @@ def _lean_starts(graph: PoseGraph, node: int) -> list[int]:
     if node not in sure or graph.poses[node][2, :3] @ graph.nodes["up"][node] > math.cos(3.0 * _WORTH_LEVELLING):
         return []
     return [int(earlier) for earlier in sure[sure < node][-1:]]
-
-
-def _movable(graph: PoseGraph) -> Array:
-    """All but a saved map's nodes and the first of each fragment."""
-    free = np.arange(len(graph)) >= graph.fixed
-    free[np.unique(graph.fragments, return_index=True)[1]] = False
-    return free

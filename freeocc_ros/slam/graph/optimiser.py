@@ -31,7 +31,7 @@ def optimise(graph: PoseGraph, free: Array) -> None:
             noise = _robust(gtsam.noiseModel.Gaussian.Information(edge.information))
             factors.add(gtsam.BetweenFactorPose3(edge.second, edge.first, gtsam.Pose3(inverse(edge.offset)), noise))
     for node in sorted(used):
-        pose, _, _, up, weight = graph.nodes[node]
+        pose, up, weight = (graph.nodes[field][node] for field in ("pose", "up", "up_weight"))
         values.insert(node, gtsam.Pose3(pose))
         if not free[node]:
             factors.add(gtsam.PriorFactorPose3(node, gtsam.Pose3(pose), gtsam.noiseModel.Isotropic.Sigma(6, _HELD)))

@@ -1,9 +1,11 @@
 """The poses that can be corrected, and what ties them together. Every frame and submap hangs on one of them."""
 
 import copy
+import functools
 import heapq
 import logging
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
-from freeocc_ros.slam.rigid import inverse
+from freeocc_ros.slam.rigid import carried, inverse, position_sigma
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ _NODE = np.dtype(
         ("parent", "i8"),  # the node from which it was first placed, or -1
         ("up", "f8", 3),  # as measured, in the camera's axes
         ("up_weight", "f8"),  # 1/rad², 0 without a measurement
+        ("covariance", "f8", (6, 6)),  # of a twist in its own axes, against the fragment's origin or a saved map
     ]
 )
 _OUTGROWN = 3
@@ -43,11 +46,15 @@ class Edge:
     offset: Pose  # first_from_second
     information: Array  # (6, 6), of a twist applied on the left of `offset`
 
+    @functools.cached_property
+    def covariance(self) -> Array:
+        return np.linalg.inv(self.information)
+
     @property
     def drift_bound(self) -> float:
         """How wrong it could plausibly be, in metres."""
         metres, radians = separation(np.eye(4), self.offset)
-        doubt = math.sqrt(np.linalg.inv(self.information)[3:, 3:].trace())
+        doubt = position_sigma(self.covariance)
         return _DRIFT_PER_M * metres + _DRIFT_PER_RAD * radians + doubt
 
 
@@ -86,7 +93,7 @@ class PoseGraph:
     def add_root(self, pose: Pose, fragment: int = MAIN) -> int:
         node = len(self)
         self._nodes = with_room(self._nodes, node + 1)
-        self._nodes[node] = pose, fragment, -1, (0.0, 0.0, 0.0), 0.0
+        self._nodes[node] = pose, fragment, -1, (0.0, 0.0, 0.0), 0.0, 0.0
         self._links.append(())
         return node
 
@@ -94,6 +101,7 @@ class PoseGraph:
         node = self.add_root(self.pose_of(relative), self.fragments[relative.node])
         self._nodes["parent"][node] = relative.node
         self.connect(Edge(relative.node, node, relative.offset, information))
+        self._inherit_covariance(self.edges[-1], node)
         return node
 
     def connect(self, edge: Edge) -> None:
@@ -106,6 +114,10 @@ class PoseGraph:
 
     def linked(self, first: int, second: int) -> bool:
         return any(other == second for other, _ in self._links[first])
+
+    def root_of(self, node: int) -> int:
+        """The first node of its fragment."""
+        return int(np.argmax(self.fragments == self.fragments[node]))
 
     def pose_of(self, relative: RelativePose) -> Pose:
         return np.asarray(self.poses[relative.node] @ relative.offset)
@@ -127,6 +139,46 @@ class PoseGraph:
                         heapq.heappush(queue, (drift_bound + more, other))
         return found
 
+    def drift_across(self, start: int) -> dict[int, float]:
+        """`drift_bounds` for a whole fragment. A saved map has no edges: drift counts from where it was entered."""
+        bounds = self.drift_bounds(start)
+        entered = min((bound for node, bound in bounds.items() if node < self.fixed), default=math.inf)
+        own = np.flatnonzero(self.fragments == self.fragments[start]).tolist()
+        return {node: bounds.get(node, entered) for node in own}
+
+    def propagate_covariances(self) -> None:
+        """Give each node that of its surest chain of edges, which bounds what all of them together would give."""
+        edges: dict[int, list[Edge]] = defaultdict(list)
+        for edge in self.edges:
+            edges[edge.first].append(edge)
+            edges[edge.second].append(edge)
+        origins = np.flatnonzero(~self.movable()).tolist()
+        self.nodes["covariance"][origins] = 0.0
+        queue, done = [(0.0, node, -1, 0) for node in origins], set()
+        while queue:
+            _, node, before, index = heapq.heappop(queue)
+            if node not in done:
+                done.add(node)
+                if before >= 0:
+                    self._inherit_covariance(edges[before][index], node)
+                variance = self.nodes["covariance"][node].trace()
+                for index, edge in enumerate(edges[node]):
+                    if (other := edge.first + edge.second - node) not in done:
+                        heapq.heappush(queue, (variance + edge.covariance.trace(), other, node, index))
+
+    def movable(self) -> Array:
+        """A mask of all but a saved map's nodes and the first of each fragment."""
+        free = np.arange(len(self)) >= self.fixed
+        free[np.unique(self.fragments, return_index=True)[1]] = False
+        return free
+
+    def _inherit_covariance(self, edge: Edge, node: int) -> None:
+        covariances = self.nodes["covariance"]
+        if node == edge.second:
+            covariances[node] = carried(covariances[edge.first] + edge.covariance, inverse(edge.offset))
+        else:
+            covariances[node] = carried(covariances[edge.second], edge.offset) + edge.covariance
+
     def move(self, nodes: Array, motion: Array) -> None:
         """Apply one motion, or one each, in the fragment's frame."""
         self.poses[nodes] = motion @ self.poses[nodes]
@@ -138,10 +190,10 @@ class PoseGraph:
         self.edges = [replace(edge, offset=stretched(edge.offset, metres_per_unit)) for edge in self.edges]
         self.scaled, self.growth, self.revision = True, self.growth * metres_per_unit, self.revision + 1
 
-    def promote_largest(self) -> None:
+    def promote_largest(self, ratio: float = _OUTGROWN) -> None:
         """A run that was lost soon after its start would otherwise end with next to no map."""
         fragments, sizes = np.unique(self.fragments, return_counts=True)
-        if sizes.max() > _OUTGROWN * (sizes[0] + 1):
+        if sizes.max() > ratio * (sizes[0] + 1):
             largest = fragments[sizes.argmax()]
             main, promoted = self.fragments == MAIN, self.fragments == largest
             self.fragments[main], self.fragments[promoted] = largest, MAIN

@@ -3,21 +3,29 @@
 import functools
 from collections.abc import Iterable
 
-import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import MAIN, Frame
-from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import MAIN
+from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.core.view_descriptors import most_varied, view_descriptors
+from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.features import Features, detect, likeness
-from freeocc_ros.slam.alignment.pyramid import Level, Pyramid, build_pyramid
+from freeocc_ros.slam.alignment.overlap import FARTHEST_M
+from freeocc_ros.slam.alignment.pyramid import Pyramid, build_pyramid
 from freeocc_ros.slam.alignment.template import Template, build_template
+from freeocc_ros.slam.alignment.thumbnail import Thumbnail
+from freeocc_ros.slam.dynamics.segments import dominant
 from freeocc_ros.slam.graph.database import MAX_SNAPSHOTS, RelocalisationDatabase, Snapshot
-from freeocc_ros.slam.graph.pose_graph import PoseGraph
+from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
+from freeocc_ros.slam.rigid import exceeds, inverse
 
 MAX_PLACES = 4000  # of some 60 kB each
 _SPACING_M = 0.8
+_OUTLINE = 32
+_LEAST_IN_VIEW = 4
+_ON_NODE = (1e-3, 1e-3)
 _READY = 96  # templates of some 300 kB each
 
 
@@ -30,11 +38,26 @@ class Reference:
     def features(self) -> Features:
         return detect(self.snapshot.level())
 
+    @functools.cached_property
+    def outline(self) -> Array:
+        """(_OUTLINE, 4) homogeneous points that stand for what it saw; NaN if that was nothing."""
+        view = _thumbnail(self)
+        points = view.camera.unproject(view.depth)[(view.depth > 0) & (view.depth < FARTHEST_M)]
+        if not len(points):
+            return np.full((_OUTLINE, 4), np.nan, np.float32)
+        chosen = points[np.random.default_rng(0).integers(len(points), size=_OUTLINE)]
+        return np.column_stack([chosen, np.ones(_OUTLINE, np.float32)])
+
     def pyramid(self) -> Pyramid:
         return build_pyramid(self.snapshot.level())
 
     def template(self) -> Template:
         return self.ready or build_template(self.pyramid())
+
+
+@functools.lru_cache(256)  # of some 80 kB each
+def _thumbnail(reference: Reference) -> Thumbnail:
+    return Thumbnail.of(reference.snapshot.level())
 
 
 class References:
@@ -44,6 +67,7 @@ class References:
         self.by_node = by_node
         self._graph = graph
         self._ready: dict[int, Reference] = {}  # least recently used first
+        self._background: tuple[int, Template | None] = -1, None
 
     @classmethod
     def recall(cls, graph: PoseGraph, memory: RelocalisationDatabase) -> "References":
@@ -55,22 +79,23 @@ class References:
         return cls(graph, references)
 
     def memory(self) -> RelocalisationDatabase:
-        nodes = self._varied([node for node in self.by_node if self._graph.fragments[node] == MAIN], MAX_SNAPSHOTS)
+        nodes = self.varied([node for node in self.by_node if self._graph.fragments[node] == MAIN], MAX_SNAPSHOTS)
         return RelocalisationDatabase(self._graph.poses[nodes], [self.by_node[node].snapshot for node in nodes])
 
     def add(self, node: int, place: Reference) -> None:
         if len(self.by_node) >= MAX_PLACES:
-            kept = self._varied(list(self.by_node), MAX_PLACES * 9 // 10)
+            kept = self.varied(list(self.by_node), MAX_PLACES * 9 // 10)
             self.by_node = {node: self.by_node[node] for node in kept} | self._ready
         self.by_node[node] = place
         if place.ready:
             self.template(node)
 
-    def add_if_new(self, node: int, frame: Frame) -> None:
-        """For poses from elsewhere: a sparse set of views lets a later run track itself in this map."""
-        if frame.depth is not None and not self.nearest(self._graph.poses[node], self.by_node, 1, _SPACING_M):
-            grey = cv2.cvtColor(frame.colour, cv2.COLOR_RGB2GRAY)
-            self.add(node, Reference(Snapshot.of(Level(frame.camera, grey, frame.depth))))
+    def add_if_new(self, relative: RelativePose, view: DepthFrame) -> None:
+        """For poses from elsewhere: a sparse set of views checks them, and lets a later run find itself in this map."""
+        node = relative.node
+        on_node = node not in self.by_node and not exceeds(separation(np.eye(4), relative.offset), _ON_NODE)
+        if on_node and not view.blank and not self.nearest(self._graph.poses[node], self.by_node, 1, _SPACING_M):
+            self.add(node, Reference(Snapshot.of(view.still[-1])))
 
     def template(self, node: int) -> Template:
         """Like the place's own method, but the result stays ready for a while."""
@@ -81,17 +106,40 @@ class References:
             self._ready.pop(next(iter(self._ready))).ready = None
         return place.ready
 
+    def background(self, node: int) -> Template | None:
+        """Its template without the things that could drag an alignment; None if there are none."""
+        if self._background[0] != node:
+            small = self.thumbnail(node)
+            mask = dominant(small, self._graph.poses[node][2, :3])
+            rest = [samples.outside(mask, small.camera) for samples in self.template(node)]
+            self._background = node, rest if mask.any() else None
+        return self._background[1]
+
     def nearest(self, pose: Pose, among: Iterable[int], count: int, within: float) -> list[int]:
         """The places that should see most of what this pose sees."""
         nodes = np.array([node for node in among if node in self.by_node], int)
         distances = np.linalg.norm(view_descriptors(self._graph.poses[nodes]) - view_descriptors(pose), axis=1)
         return _first(nodes[distances < within], distances[distances < within], count)
 
+    def in_view(self, camera: Camera, pose: Pose, among: Iterable[int], count: int) -> list[int]:
+        """Those of whose surfaces a camera has most before it, from whichever side."""
+        nodes = np.array([node for node in among if node in self.by_node], int)
+        nodes = nodes[np.linalg.norm(self._graph.poses[nodes, :3, 3] - pose[:3, 3], axis=1) < 1.5 * FARTHEST_M]
+        outlines = np.reshape([self.by_node[node].outline for node in nodes], (-1, _OUTLINE, 4))
+        u, v, z = np.moveaxis(
+            camera.matrix @ (inverse(pose) @ self._graph.poses[nodes])[:, :3] @ outlines.swapaxes(1, 2), 1, 0
+        )
+        shown = ((z < FARTHEST_M) & (u > 0) & (u < camera.width * z) & (v > 0) & (v < camera.height * z)).sum(axis=1)
+        return _first(nodes[shown >= _LEAST_IN_VIEW], -shown[shown >= _LEAST_IN_VIEW], count)
+
+    def thumbnail(self, node: int) -> Thumbnail:
+        return _thumbnail(self.by_node[node])
+
     def most_alike(self, view: Features, among: Iterable[int], count: int) -> list[int]:
         nodes = np.array([node for node in among if node in self.by_node], int)
         return _first(nodes, -likeness(view, [self.by_node[node].features for node in nodes]), count)
 
-    def _varied(self, nodes: list[int], count: int) -> list[int]:
+    def varied(self, nodes: list[int], count: int) -> list[int]:
         return [nodes[index] for index in most_varied(self._graph.poses[nodes], count)]
 
 

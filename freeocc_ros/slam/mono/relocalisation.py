@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.alignment.features import detect, match
+from freeocc_ros.slam.alignment.features import detect
 from freeocc_ros.slam.alignment.pyramid import Level
+from freeocc_ros.slam.alignment.sparse import match
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.references import Reference, References
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
@@ -34,7 +35,7 @@ def recognise(references: References, view: View, among: list[int]) -> list[tupl
     if not among:
         return []
     # Only the known side of a match needs true depth.
-    features = detect(Level(view.camera, view.grey, np.ones(view.grey.shape, np.float32)))
+    features = detect(Level(view.camera, view.grey, np.zeros(view.grey.shape, np.float32)))
     found = [
         (node, match(references.by_node[node].features, features))
         for node in references.most_alike(features, among, _CANDIDATES)

@@ -7,6 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.front_end import Estimate, Failure
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.gravity import first_pose, measure_up
@@ -56,10 +57,10 @@ class MonoTracker:
         self._lost = False
         self._plenty = 0  # the most matches since the last key view
 
-    def locate(self, frame: Frame) -> RelativePose | None:
+    def locate(self, frame: Frame) -> Estimate | Failure:
         view, prediction = View(frame, self._marks.camera), self._motion.predict(frame)
         if min(view.grey.shape) < SMALLEST_SIDE_PX:
-            return None
+            return "lost"
         graph, last, fix = self._graph, self._last, None
         nodes, growth = len(graph), graph.growth
         if last:
@@ -74,7 +75,7 @@ class MonoTracker:
         if graph.growth != growth:
             self._motion.accept(frame, None)
         self._last, self._lost = fix or last, fix is None
-        return fix.relative if fix else None
+        return Estimate(fix.relative) if fix else "lost"
 
     def finish(self) -> None:
         if self._last:

@@ -1,0 +1,132 @@
+"""What two posed views say of each other, from any two sides."""
+
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.camera import Intrinsics
+from freeocc_ros.core.jit import compiled, inlined
+from freeocc_ros.core.poses import Pose
+from freeocc_ros.core.reprojection import lifted, moved, projected
+from freeocc_ros.slam.alignment.pyramid import bilinear
+from freeocc_ros.slam.alignment.thumbnail import LEVEL_COSINE, Thumbnail, depth_noise, span
+from freeocc_ros.slam.rigid import inverse
+
+FARTHEST_M = 6.0
+_POSE_ERROR = (0.1, 0.03)  # m, and m for each metre of depth
+_PATCH = 10  # pixels along a side
+_FAINTEST = 3.0  # grey levels
+_ALIKE, _UNLIKE = 0.6, 0.2  # correlations
+_FEWEST_PIXELS = 300
+_FEWEST_PATCHES = 6
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Pixels are counted only off level surfaces, since a floor is in the right place under most wrong poses."""
+
+    agreed: int = 0  # pixels of either view whose surface the other sees too
+    erased: int = 0  # of the known view, which the new one sees through
+    intruding: int = 0  # of the new view, where the known one saw empty space
+    alike: int = 0  # patches of shared surface that have the same texture
+    unlike: int = 0
+
+    def __add__(self, other: "Overlap") -> "Overlap":
+        return Overlap(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def same_texture(self) -> bool:
+        return self.alike >= max(_FEWEST_PATCHES, 2 * self.unlike)
+
+    @property
+    def other_texture(self) -> bool:
+        return self.unlike >= max(_FEWEST_PATCHES, 2 * self.alike)
+
+    @property
+    def same_shape(self) -> bool:
+        return self.agreed >= max(2 * _FEWEST_PIXELS, 4 * (self.erased + self.intruding))
+
+    @property
+    def other_shape(self) -> bool:
+        """A surface that agrees is counted in both views, and one that does not in only one."""
+        return self.erased + self.intruding > max(_FEWEST_PIXELS, self.agreed // 2)
+
+    @property
+    def only_added(self) -> bool:
+        return self.erased < 0.15 * self.intruding
+
+    @property
+    def only_removed(self) -> bool:
+        return self.intruding < 0.15 * self.erased
+
+
+def overlap(known: Thumbnail, known_pose: Pose, view: Thumbnail, pose: Pose) -> Overlap:
+    """The poses are in one frame, with z up."""
+    agreed, erased, alike, unlike = _one_way(known, known_pose, view, pose)
+    agreed_too, intruding, alike_too, unlike_too = _one_way(view, pose, known, known_pose)
+    return Overlap(agreed + agreed_too, erased, intruding, alike + alike_too, unlike + unlike_too)
+
+
+def _one_way(first: Thumbnail, first_pose: Pose, second: Thumbnail, second_pose: Pose) -> tuple[int, int, int, int]:
+    source = first.depth, first.grey, first.normals, first.camera.intrinsics, first_pose[2, :3].copy()
+    return _count(*source, second.depth, second.grey, second.camera.intrinsics, inverse(second_pose) @ first_pose)
+
+
+@compiled
+def _count(
+    depth: Array,
+    grey: Array,
+    normals: Array,
+    lens: Intrinsics,
+    up: Array,
+    other_depth: Array,
+    other_grey: Array,
+    other_lens: Intrinsics,
+    motion: Pose,
+) -> tuple[int, int, int, int]:
+    agreed = seen_through = 0
+    sums = np.zeros((depth.shape[0] // _PATCH + 1, depth.shape[1] // _PATCH + 1, 6))
+    for row in range(depth.shape[0]):
+        for column in range(depth.shape[1]):
+            own = depth[row, column]
+            u, v, z = projected(other_lens, moved(motion, lifted(lens, column, row, own), 1.0))
+            if not (0.0 < own < FARTHEST_M and 0.2 < z < FARTHEST_M):
+                continue
+            near, far = span(other_depth, u, v)
+            margin = depth_noise(max(own, z)) + _POSE_ERROR[0] + _POSE_ERROR[1] * z
+            if far == 0.0 or z > far + margin:
+                continue
+            normal = normals[row, column]
+            upright = abs(normal[0] * up[0] + normal[1] * up[1] + normal[2] * up[2]) < LEVEL_COSINE
+            if z < near - margin:
+                seen_through += upright
+                continue
+            agreed += upright
+            if abs(other_depth[int(v + 0.5), int(u + 0.5)] - z) < margin:
+                a, b, patch = (
+                    float(grey[row, column]),
+                    bilinear(other_grey, u, v),
+                    sums[row // _PATCH, column // _PATCH],
+                )
+                for k, term in enumerate((1.0, a, b, a * a, b * b, a * b)):
+                    patch[k] += term
+    alike = unlike = 0
+    for patch in sums.reshape(-1, 6):
+        correlation = _correlation(patch)
+        alike += correlation > _ALIKE
+        unlike += correlation < _UNLIKE
+    return agreed, seen_through, alike, unlike
+
+
+@inlined
+def _correlation(sums: Array) -> float:
+    """NaN for a patch that is mostly unshared, or plain in either view."""
+    count, a, b = sums[0], sums[1], sums[2]
+    if count < 0.5 * _PATCH**2:
+        return math.nan
+    first, second = sums[3] - a * a / count, sums[4] - b * b / count
+    if min(first, second) < count * _FAINTEST**2:
+        return math.nan
+    return float((sums[5] - a * b / count) / math.sqrt(first * second))

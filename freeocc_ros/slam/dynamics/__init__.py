@@ -1,0 +1,1 @@
+"""People and other things that move, found in the depth images."""

@@ -1,0 +1,152 @@
+"""Joining a fragment to another. Nothing is known of its pose, so all that it would lie over has a say."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.alignment.dense import Quality, align
+from freeocc_ros.slam.alignment.overlap import FARTHEST_M, Overlap, overlap
+from freeocc_ros.slam.graph.loops import correction, recognise, unambiguous
+from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph, RelativePose
+from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.graph.registration import Cloud, register
+from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, information, inverse
+
+_CHECKED_DRIFT_M = 1.0  # views that may have drifted further from the joint say nothing of it
+_MOST_CHECKS = 40
+_MOST_VIEWS = 400  # in a cloud
+_WIDEST_M = 25.0  # of a search
+_GROWTH = 1.3
+_FEWEST_NODES = 4
+_FEWEST_WITNESSES = 3
+_JOINT = information((0.03, 0.02))
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far from its last known pose the camera can have got before a fragment began."""
+
+    last: RelativePose
+    metres: float
+
+
+@dataclass(frozen=True)
+class _Pair:
+    known: int
+    node: int
+    overlap: Overlap
+
+
+class Joiner:
+    def __init__(self) -> None:
+        self.reaches: dict[int, Reach] = {}  # by the root node of a fragment
+        self._tried: dict[tuple[int, int], int] = {}  # by two fragments: the size of the first at the last try
+
+    def by_corners(self, graph: PoseGraph, references: References, node: int) -> Edge | None:
+        """Look for a node's view in the other fragments."""
+        theirs = [other for other in references.by_node if graph.fragments[other] != graph.fragments[node]]
+        if not theirs:
+            return None
+        reference = references.by_node[node]
+        edges = recognise(references, reference.pyramid(), reference.features, theirs, node)
+        if not (edges and unambiguous(graph, edges) and self._within_reach(graph, edges[0])):
+            return None
+        pairs = _pairs(graph, references, edges[0])
+        return None if _contradicted(graph, references, correction(graph, edges[0]), pairs) else edges[0]
+
+    def by_shape(self, graph: PoseGraph, references: References, node: int, last_chance: bool = False) -> Edge | None:
+        """Lay a node's surroundings over each other fragment. That is tried again whenever its own has grown."""
+        own = int(graph.fragments[node])
+        fragments, sizes = np.unique(graph.fragments[list(references.by_node)], return_counts=True)
+        size = dict(zip(fragments.tolist(), sizes.tolist(), strict=True))
+        for other in sorted(size.keys() - {own}, key=lambda other: -size[other]):
+            tried = self._tried.get((own, other), 0)
+            due = last_chance or size[own] >= min(_GROWTH * tried + 2, tried + _MOST_CHECKS)
+            if due and min(size[own], size[other]) >= _FEWEST_NODES:
+                self._tried[own, other] = size[own]
+                if edge := self._register(graph, references, node, other):
+                    return edge
+        return None
+
+    def _register(self, graph: PoseGraph, references: References, node: int, fragment: int) -> Edge | None:
+        ours = [n for n in graph.drift_bounds(node, _CHECKED_DRIFT_M) if n in references.by_node]
+        theirs = [n for n in references.by_node if graph.fragments[n] == fragment]
+        reach = self._reach(graph, node)
+        if reach and graph.fragments[reach.last.node] == fragment:
+            centre = graph.pose_of(reach.last)[:3, 3]
+            theirs = [n for n in theirs if math.dist(graph.poses[n, :3, 3], centre) < _WIDEST_M]
+        if not theirs or np.ptp(graph.poses[theirs, :3, 3], axis=0).max() > 2.0 * _WIDEST_M:
+            return None
+        found: list[tuple[Pose, Edge]] = []
+        for motion in register(_cloud(graph, references, theirs), _cloud(graph, references, ours)):
+            pose = motion @ graph.poses[node]
+            if any(not exceeds(separation(pose, earlier), (0.5, 0.3)) for earlier, _ in found):
+                continue
+            pairs = _pairs(graph, references, Edge(theirs[0], node, inverse(graph.poses[theirs[0]]) @ pose, _JOINT))
+            total = sum((pair.overlap for pair in pairs), Overlap())
+            witnesses = [pair for pair in pairs if pair.overlap.same_texture and not pair.overlap.other_shape]
+            if len(witnesses) < _FEWEST_WITNESSES or not (total.same_texture and total.same_shape):
+                continue
+            best = max(witnesses, key=lambda pair: pair.overlap.alike)
+            edge = Edge(
+                best.known, best.node, inverse(graph.poses[best.known]) @ motion @ graph.poses[best.node], _JOINT
+            )
+            if self._within_reach(graph, edge) and not _contradicted(graph, references, motion, pairs):
+                found.append((pose, edge))
+        return found[0][1] if len(found) == 1 else None
+
+    def _reach(self, graph: PoseGraph, node: int) -> Reach | None:
+        return self.reaches.get(graph.root_of(node))
+
+    def _within_reach(self, graph: PoseGraph, edge: Edge) -> bool:
+        root, reach = graph.root_of(edge.second), self._reach(graph, edge.second)
+        if reach is None or graph.fragments[reach.last.node] != graph.fragments[edge.first]:
+            return True
+        drift = graph.drift_bounds(reach.last.node).get(edge.first, 0.0) + graph.drift_bounds(root).get(
+            edge.second, 0.0
+        )
+        start = correction(graph, edge) @ graph.poses[root]
+        return separation(graph.pose_of(reach.last), start)[0] < reach.metres + drift
+
+
+def _cloud(graph: PoseGraph, references: References, nodes: list[int]) -> Cloud:
+    parts = []
+    for node in references.varied(nodes, _MOST_VIEWS):
+        view = references.thumbnail(node)
+        points, normals = view.camera.unproject(view.depth)[::2, ::2], view.normals[::2, ::2]
+        known = normals.any(axis=2) & (points[..., 2] < 0.75 * FARTHEST_M)
+        parts.append(Cloud(points[known], normals[known]).moved(graph.poses[node]))
+    return Cloud(
+        *(np.concatenate(arrays) for arrays in zip(*((p.points, p.normals) for p in parts), strict=True))
+    ).thinned()
+
+
+def _pairs(graph: PoseGraph, references: References, edge: Edge) -> list[_Pair]:
+    """The views around an edge's second node, each with the one of the other fragment that it would overlap most."""
+    motion = correction(graph, edge)
+    theirs = np.flatnonzero(graph.fragments == graph.fragments[edge.first]).tolist()
+    ours = sorted(graph.drift_bounds(edge.second, _CHECKED_DRIFT_M).keys() & references.by_node.keys())
+    pairs = []
+    for node in references.varied(ours, _MOST_CHECKS):
+        view, pose = references.thumbnail(node), motion @ graph.poses[node]
+        for known in references.in_view(view.camera, pose, theirs, count=2):
+            pairs.append(_Pair(known, node, overlap(references.thumbnail(known), graph.poses[known], view, pose)))
+    return pairs
+
+
+def _contradicted(graph: PoseGraph, references: References, motion: Pose, pairs: list[_Pair]) -> bool:
+    """Furniture gets moved, so some views may differ in shape. Walls seldom get repainted: two such are enough."""
+    repainted, reshaped, telling = set(), set(), set()
+    for pair in pairs:
+        seen = pair.overlap
+        if seen.same_shape or seen.other_shape or seen.same_texture or seen.other_texture:
+            telling.add(pair.node)
+        if seen.same_texture or not (seen.other_texture or seen.other_shape):
+            continue
+        guess = inverse(graph.poses[pair.known]) @ motion @ graph.poses[pair.node]
+        fit = align(references.by_node[pair.known].template(), references.by_node[pair.node].pyramid(), guess, NO_PRIOR)
+        if fit.quality == Quality.POOR:  # or it was only drift
+            (repainted if seen.other_texture and not seen.other_shape else reshaped).add(pair.node)
+    return len(repainted) >= 2 or len(reshaped) >= max(2, 0.3 * len(telling))
