@@ -80,6 +80,7 @@ class Pipeline:
         self._follow(result)
         while self._tag_next():
             pass
+        self.gaussians.forget_moving()
         self._project()
         if not self.gaussians.scaled:
             logger.warning(UNSCALED)

@@ -22,18 +22,22 @@ class Mapper:
         self.occupancy.apply(self.gaussians.changes())
         return self.occupancy.grid
 
-    def look(self, scene, *poses, submap=0, fragment=0, error=None):
-        """`error` is added to the poses that the mapper is told, its submap's anchor (the identity) included."""
+    def look(self, scene, *poses, submap=0, fragment=0, error=None, moving=None):
+        """`error` is added to the poses that the mapper is told, its submap's anchor (the identity) included.
+
+        `moving` names the object whose pixels are masked.
+        """
         error = np.eye(4) if error is None else error
         for pose in poses:
             view = scene.render(self.camera, pose)
             depth = view.depth if self.rng is None else noisy_depth(view.depth, self.rng)
-            self.fuse(view.colour, depth, Viewpoint(error @ pose, submap, error, fragment))
+            mask = view.ids == scene.names.index(moving) if moving else None
+            self.fuse(view.colour, depth, Viewpoint(error @ pose, submap, error, fragment), mask)
         return self
 
-    def fuse(self, colour, depth, viewpoint):
+    def fuse(self, colour, depth, viewpoint, moving=None):
         id = self.gaussians.next_keyframe_id
-        self.gaussians.fuse(Keyframe(id, float(id), self.camera, colour, depth, viewpoint))
+        self.gaussians.fuse(Keyframe(id, float(id), self.camera, colour, depth, viewpoint, moving=moving))
         self.occupancy.apply(self.gaussians.changes())
 
     def occupied_in(self, box, margin=0.0):

@@ -15,6 +15,9 @@ from freeocc_ros.core.frames import Viewpoint
 UNTAGGED = -1
 """The patch of a Gaussian or voxel that has no feature yet."""
 
+MOVING = -2
+"""The patch of a splat or voxel of a thing in motion, which never gets a feature."""
+
 UNLABELLED = -1
 """The class of a voxel in a map with no feature at all."""
 

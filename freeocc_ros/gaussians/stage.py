@@ -15,10 +15,11 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
 from freeocc_ros.core.updates import FeatureView, GaussianUpdate
 from freeocc_ros.gaussians.binning import Binner
-from freeocc_ros.gaussians.depth_view import clearing_up_to, describe_view, prepare
+from freeocc_ros.gaussians.depth_view import NEAR_M, DepthView, clearing_up_to, describe_view, prepare
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
+from freeocc_ros.gaussians.overlay import Overlay
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState, TrackingState
 from freeocc_ros.gaussians.submap import Submap
@@ -29,6 +30,8 @@ _SURROUNDINGS = np.vstack([2.0 * np.hstack([np.eye(3), -np.eye(3)]), np.ones(6)]
 
 _FEWEST_VIEWS_PER_SWEEP, _GAUSSIANS_SWEPT_PER_VIEW = 20, 10_000
 """Looking for unused patches reads every Gaussian, so the larger the map, the more seldom."""
+
+_AT_THE_LENS = np.float32(NEAR_M / 2)
 
 
 class GaussianStage:
@@ -51,6 +54,7 @@ class GaussianStage:
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
         self._fragments[MAIN] = Fragment(self.voxel)
         self._fragments.update({part.id: Fragment(self.voxel, part) for part in (state.fragments if state else [])})
+        self._overlay = Overlay(self._fragments[MAIN], self.voxel)
 
     def __len__(self) -> int:
         """The number of Gaussians."""
@@ -63,6 +67,7 @@ class GaussianStage:
 
     def fuse(self, keyframe: Keyframe) -> None:
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
+        self._overlay.clear()
         if keyframe.depth is None:
             return
         if not np.abs(keyframe.viewpoint.pose).max() <= MAX_DISTANCE_M:
@@ -70,16 +75,19 @@ class GaussianStage:
         fragment, submap, pose = self._locate(keyframe.viewpoint)
         if not keyframe.viewpoint.scaled:
             self._unscaled.add(submap.id)
-        if keyframe.depth_variance is None:
-            depth, noise = keyframe.depth, measure_noise(keyframe.depth, keyframe.noise)
-        else:
-            depth, noise = trusted_depth(keyframe.depth, keyframe.depth_variance, keyframe.noise)
-        view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
-        seen = prepare(view, depth)
-        if keyframe.depth_variance is not None:
-            seen = clearing_up_to(seen, nearest_plausible(depth, keyframe.depth_variance))
         self.fused, self.stamp = self.fused + 1, keyframe.stamp
-        fragment.fuse(submap, seen, self._binner.bin(seen, keyframe.colour, self.fused), self.fused, keyframe.stamp)
+        seen = still = self._prepare(keyframe, keyframe.depth, pose)
+        if (mask := keyframe.moving) is not None:
+            moving = prepare(seen.view, seen.depth * mask)
+            self._overlay.hold(submap, moving, self._binner.bin(moving, keyframe.colour, self.fused), keyframe.stamp)
+            still = self._prepare(keyframe, keyframe.depth * ~mask, pose)
+            # The space before a moving thing is swept, but its pixels hide every Gaussian from erosion.
+            seen = seen._replace(view=still.view, depth=np.where(mask, _AT_THE_LENS, still.depth))
+        fragment.fuse(submap, seen, self._binner.bin(still, keyframe.colour, self.fused), self.fused, keyframe.stamp)
+
+    def forget_moving(self) -> None:
+        """Take the things in motion out of the updates, as the next keyframe would."""
+        self._overlay.clear()
 
     def correct(self, correction: PoseCorrection) -> None:
         homes = {id: home for home, fragment in self._fragments.items() for id in fragment.submaps}
@@ -117,13 +125,13 @@ class GaussianStage:
 
     def changes(self) -> GaussianUpdate:
         """What changed since the last call. The first call, and the first after most has moved, give the whole map."""
-        return replace(self._fragments[MAIN].changes(self.stamp), scaled=self.scaled)
+        return replace(self._overlay.changes(self.stamp), scaled=self.scaled)
 
     def forget_changes(self) -> None:
         self._fragments[MAIN].forget_changes()
 
     def snapshot(self) -> GaussianUpdate:
-        return replace(self._fragments[MAIN].snapshot(self.stamp), scaled=self.scaled)
+        return replace(self._overlay.snapshot(self.stamp), scaled=self.scaled)
 
     def patch_changes(self) -> PatchUpdate:
         return self._patches.changes()
@@ -160,6 +168,15 @@ class GaussianStage:
             appearance=self.appearance,
             unscaled=sorted(self._unscaled),
         )
+
+    def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose) -> DepthView:
+        variance = keyframe.depth_variance
+        if variance is None:
+            noise = measure_noise(depth, keyframe.noise)
+        else:
+            depth, noise = trusted_depth(depth, variance, keyframe.noise)
+        seen = prepare(describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range), depth)
+        return seen if variance is None else clearing_up_to(seen, nearest_plausible(depth, variance))
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
         """Where a view belongs now: its submap may have moved since it was taken."""

@@ -18,10 +18,13 @@ _DEPTH_UNIT_M = 0.002
 
 
 def compress(keyframe: Keyframe, depth: Array) -> Keyframe:
-    """The keyframe with JPEG bytes for its colour and PNG bytes for its depth."""
+    """The keyframe with JPEG bytes for its colour and PNG bytes for its depth and its mask."""
     steps = np.rint(np.minimum(depth[::_DEPTH_STRIDE, ::_DEPTH_STRIDE] / _DEPTH_UNIT_M, 65535)).astype(np.uint16)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(keyframe.colour, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-    return replace(keyframe, colour=jpeg, depth=cv2.imencode(".png", steps)[1], depth_variance=None)
+    mask = keyframe.moving
+    if mask is not None:
+        mask = cv2.imencode(".png", mask.astype(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1]
+    return replace(keyframe, colour=jpeg, depth=cv2.imencode(".png", steps)[1], depth_variance=None, moving=mask)
 
 
 def decompress(view: Keyframe) -> Keyframe:
@@ -29,11 +32,12 @@ def decompress(view: Keyframe) -> Keyframe:
     steps = np.asarray(cv2.imdecode(np.asarray(view.depth), cv2.IMREAD_UNCHANGED))
     depth = (steps * np.float32(_DEPTH_UNIT_M)).repeat(_DEPTH_STRIDE, 0).repeat(_DEPTH_STRIDE, 1)
     depth = np.ascontiguousarray(depth[: view.camera.height, : view.camera.width])
-    return replace(view, colour=cv2.cvtColor(colour, cv2.COLOR_BGR2RGB), depth=depth)
+    mask = None if view.moving is None else np.asarray(cv2.imdecode(view.moving, cv2.IMREAD_GRAYSCALE)) > 0
+    return replace(view, colour=cv2.cvtColor(colour, cv2.COLOR_BGR2RGB), depth=depth, moving=mask)
 
 
 def _size_of(view: Keyframe) -> int:
-    return view.colour.nbytes + np.asarray(view.depth).nbytes
+    return sum(image.nbytes for image in (view.colour, view.depth, view.moving) if image is not None)
 
 
 class ViewFeed:

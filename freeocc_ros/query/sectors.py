@@ -14,7 +14,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.blocks import SIDE, BlockIndex
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNTAGGED
+from freeocc_ros.core.updates import MOVING, UNTAGGED
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query.segments import Segments, segment
 from freeocc_ros.query.surface import describe_surface
@@ -91,6 +91,8 @@ class Sectors:
         side, margin = self._dimensions()
         bounds = np.array(key) * side + np.array([[-side // 2], [side // 2]])
         voxels = self._grid.occupied_between(bounds[0] - margin, bounds[1] + margin)
+        if (moving := voxels["patch"] == MOVING).any():  # or they would borrow their neighbours' features
+            voxels = voxels.compress(~moving)
         occupied = int(_within(voxels["cell"], bounds).sum())
         if not occupied:
             self._built.pop(key, None)

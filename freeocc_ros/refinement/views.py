@@ -24,10 +24,12 @@ class View:
     viewpoint: Viewpoint
 
 
-def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint) -> View:
+def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint, moving: Array | None = None) -> View:
     step = math.ceil(math.sqrt(depth.size / _MOST_PIXELS))
     size = max(1, camera.width // step), max(1, camera.height // step)
     depth = np.minimum(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), _FARTHEST_M)
+    if moving is not None:  # no depth, and so no loss, wherever a moving thing tints a pixel
+        depth[cv2.resize(moving.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0] = 0
     colour = cv2.resize(colour, size, interpolation=cv2.INTER_AREA)
     return View(camera.resized(*size), colour, depth.astype(np.float16), viewpoint)
 
@@ -43,7 +45,9 @@ class ViewStore:
         """Returns whether the keyframe is of use."""
         if keyframe.depth is None or not keyframe.colour_trusted:
             return False
-        self.views.append(reduced(keyframe.camera, keyframe.colour, keyframe.depth, keyframe.viewpoint))
+        self.views.append(
+            reduced(keyframe.camera, keyframe.colour, keyframe.depth, keyframe.viewpoint, keyframe.moving)
+        )
         if len(self.views) > self._capacity:
             del self.views[most_redundant(np.array([view.viewpoint.pose for view in self.views]))]
         return True

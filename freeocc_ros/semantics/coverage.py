@@ -73,7 +73,7 @@ class Candidate:
         self._camera = keyframe.camera.strided(self.step)
         self._samples = np.ascontiguousarray(depth[:: self.step, :: self.step])
         self._colours = np.ascontiguousarray(keyframe.colour[:: self.step, :: self.step])
-        self._near = np.where(self._samples <= max_range, self._samples, np.float32(0))
+        self._near = in_range(self._samples, max_range)
         self._nearest = cv2.erode(self._samples, _NEIGHBOURS)
         self._detail = _detail(keyframe.colour, self._camera)
         self._trust = 1.0 if keyframe.colour_trusted else _UNTRUSTED_COLOUR
@@ -136,6 +136,11 @@ class Candidate:
         weight = self._weight(window)
         share = (self._near > 0) * weight / (weight + self.evidence * self._near)
         return np.asarray(share / (1 + self.evidence / _AMPLE_EVIDENCE), np.float32)
+
+
+def in_range(depth: Array, max_range: float) -> Array:
+    """With 0 for what is too far or hidden."""
+    return np.where((depth > 0) & (depth <= max_range), depth, np.float32(0))
 
 
 def _detail(colour: Array, samples: Camera) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe
 from freeocc_ros.core.updates import FeatureView
-from freeocc_ros.semantics.coverage import Candidate, Look
+from freeocc_ros.semantics.coverage import Candidate, Look, in_range
+from freeocc_ros.semantics.masking import HIDDEN, painted_out, widened
 
 if TYPE_CHECKING:
     from freeocc_ros.semantics.image_encoder import ImageEncoder
@@ -70,7 +71,12 @@ class SemanticStage:
     def offer(self, keyframe: Keyframe) -> None:
         if keyframe.depth is None:
             return
-        candidate = Candidate(keyframe, keyframe.depth, self._config.map.max_range)
+        depth = keyframe.depth
+        if keyframe.moving is not None:
+            mask = widened(keyframe.moving)
+            depth = np.where(mask, HIDDEN, depth)
+            keyframe = replace(keyframe, colour=painted_out(keyframe.colour, mask), depth=depth, moving=None)
+        candidate = Candidate(keyframe, depth, self._config.map.max_range)
         with self._lock:
             candidate.discount(self._looks_near(keyframe))
             self._pool.append(candidate)
@@ -95,8 +101,7 @@ class SemanticStage:
         keyframe, part, settings = best.keyframe, window.pixels(best.step), self._config.semantics
         camera = window.camera(keyframe.camera, best.step)
         step = max(1, round(np.sqrt(camera.width * camera.height) / _DEPTH_SIDE))
-        depth = best.depth[part][::step, ::step]
-        depth = np.where(depth <= self._config.map.max_range, depth, np.float32(0))
+        depth = in_range(best.depth[part][::step, ::step], self._config.map.max_range)
         features = encoder.encode(keyframe.colour[part], settings.resolution)
         view = FeatureView(settings.model, keyframe.id, keyframe.viewpoint, camera.strided(step), depth, features)
         if self._namer and window == best.whole:

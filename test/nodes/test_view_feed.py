@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from freeocc_ros.core.frames import Keyframe, Viewpoint
@@ -25,6 +27,14 @@ def test_a_view_survives_compression():
     assert np.abs(view.colour.astype(int) - VIEW.colour).mean() < 4
     assert view.depth.shape == VIEW.depth.shape
     assert np.abs(view.depth - VIEW.depth)[::2, ::2].max() < 0.0011
+
+
+def test_a_mask_travels_exactly_in_a_small_part_of_its_size():
+    plain, mask = compress(keyframe(0), VIEW.depth), VIEW.ids == VIEW.ids[100, 80]
+    masked = compress(replace(keyframe(0), moving=mask), VIEW.depth)
+    assert np.array_equal(decompress(masked).moving, mask)
+    assert len(pack(masked)) - len(pack(plain)) < mask.nbytes / 20
+    assert decompress(plain).moving is None
 
 
 def test_the_newest_goes_first_and_a_rewind_repeats_those_not_encoded():

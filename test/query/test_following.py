@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.patches import PatchUpdate, quantise
-from freeocc_ros.core.updates import UNTAGGED, VOXEL
+from freeocc_ros.core.updates import MOVING, UNTAGGED, VOXEL
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.stage import UNLABELLED, QueryStage
@@ -155,6 +155,15 @@ def test_the_colouring_follows_the_legend_and_untagged_voxels_borrow(world):
     legend = world.stage.inventory()
     assert [(entry.name, entry.voxels) for entry in legend] == [("chair", 640), ("bicycle", 256)]
     assert world.stage.semantic_colours().tolist() == [list(legend[0].colour)] * 640 + [list(legend[1].colour)] * 256
+
+
+def test_a_moving_thing_borrows_no_feature_and_is_not_counted_as_untagged(world):
+    world.add("chair", (0, 0, 0), (8, 8, 8))
+    sitter = world.add(None, (0, 0, 8), (8, 8, 10))
+    sitter["patch"] = MOVING
+    world.update(sitter)
+    assert (world.ask("chair").matches[0].voxels, world.stage.tagged_share) == (512, 1)
+    assert len(world.stage.grid.occupied()) == 640
 
 
 def test_a_faint_spill_does_not_win_a_plain_surface():

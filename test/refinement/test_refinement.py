@@ -81,6 +81,20 @@ def test_a_held_out_view_gains_more_than_widening_alone_gives(refined):
     assert psnr(map_looks(refined), scene) > before + 2
 
 
+def test_a_moving_thing_is_in_no_view_that_refinement_keeps():
+    camera, store = d435i(640, 480), ViewStore()
+    scene = wall_and_crate()
+    view, bare = scene.render(camera, HELD_OUT), wall_and_crate(None).render(camera, HELD_OUT)
+    keyframe = Keyframe(0, 0.0, camera, view.colour, view.depth, Viewpoint(HELD_OUT, 0, np.eye(4)))
+    store.add(replace(keyframe, moving=view.ids == scene.names.index("crate")))
+    store.add(replace(keyframe, colour=bare.colour, depth=bare.depth))
+    masked, truth = store.views
+    used = masked.depth > 0
+    assert used.sum() > 0.7 * np.count_nonzero(truth.depth)
+    np.testing.assert_array_equal(masked.colour[used], truth.colour[used])
+    np.testing.assert_array_equal(masked.depth[used], truth.depth[used])
+
+
 def test_centres_and_occupancy_are_untouched(refined):
     plain = mapped(OFF)
     assert plain.appearance is None

@@ -19,6 +19,7 @@ from scenes.interior import FLOOR, cup
 from scenes.layouts import furnished_room
 from scenes.paths import look_at
 from scenes.sensor import d435i, noisy_depth
+from scenes.shapes import Paint, box
 
 CAMERA = d435i(424, 240)
 AT_THE_TABLE = look_at((0.5, 0.5, 1.1), (1.6, 0.5, 0.7))
@@ -39,9 +40,9 @@ class Robot:
 
     def keyframe(self, pose):
         view, id = self.scene.render(CAMERA, pose), self.gaussians.next_keyframe_id
-        keyframe = Keyframe(
-            id, id, CAMERA, view.colour, noisy_depth(view.depth, self.rng), Viewpoint(pose, 0, np.eye(4))
-        )
+        depth = noisy_depth(view.depth, self.rng)
+        moving = view.ids == self.scene.names.index("walker") if "walker" in self.scene.boxes() else None
+        keyframe = Keyframe(id, id, CAMERA, view.colour, depth, Viewpoint(pose, 0, np.eye(4)), moving=moving)
         self.gaussians.fuse(keyframe)
         return keyframe
 
@@ -100,6 +101,20 @@ def test_the_place_of_a_thing_that_has_gone_is_looked_at_again(robot):
     robot.stare()
     robot.scene.remove("red cup")
     assert robot.stare()
+
+
+def test_a_moving_thing_lends_its_features_to_nothing_and_what_it_hid_is_tagged_later(robot):
+    robot.keyframe(AT_THE_TABLE)
+    robot.scene.add("walker", box((1.0, 0.45, 0.8), (0.1, 0.25, 1.6), Paint((255, 0, 255), 1, 0.0)))
+    views = robot.stare()
+    assert views
+    assert robot.stare() == []
+    features = np.concatenate([view.features.reshape(-1, 3) for view in views])
+    assert (features[:, ::2].min(axis=1) - features[:, 1]).max() < 0.2  # the walker's is 1
+    assert not len(robot.features_of("red cup"))
+    robot.scene.remove("walker")
+    robot.stare()
+    assert len(robot.features_of("red cup"))
 
 
 def test_the_pool_is_bounded_and_drains_even_if_its_views_contradict_each_other(robot):
