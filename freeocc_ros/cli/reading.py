@@ -58,7 +58,10 @@ def export(
 
     classes = read_classes(labels) if labels else None
     inputs = filter(None, (labels, config))
-    written = export_map(open_map(path, config, parameters), format.value, output, classes, inputs)
+    saved = open_map(path, config, parameters)
+    written = export_map(saved, format.value, output, classes, inputs)
+    if parts := len(saved.state.detached):
+        log.warning("Left out %d detached part(s), with no position in the map. `freeocc info` lists them.", parts)
     print(f"Wrote {' and '.join(map(str, written))}.")
 
 

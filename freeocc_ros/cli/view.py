@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from freeocc_ros.occupancy.grid import VoxelGrid
     from freeocc_ros.query.answers import Answer
 
-Show = Callable[["VoxelGrid", "RobotConfig", Sequence["Answer"]], None]
+Show = Callable[["VoxelGrid", "RobotConfig", Sequence["Answer"], Mapping[int, "VoxelGrid"]], None]
 
 _SHORTEST_PAUSE_S = 1.0
 
@@ -42,7 +42,8 @@ def view(
     _check(output, config)
     if path:
         saved = open_map(path, config, parameters)
-        _display(output)(saved.grid, saved.config.robot, [saved.query.ask(text) for text in texts or []])
+        answers = [saved.query.ask(text) for text in texts or []]
+        _display(output)(saved.grid, saved.config.robot, answers, saved.detached)
     elif config or parameters:
         raise UserError("The running nodes have their own settings. Leave out --config and -p, or name a map file.")
     else:
@@ -81,12 +82,13 @@ def _follow(namespace: str, texts: list[str], output: Path | None) -> None:
 
     with ros_context(), Client(namespace) as client:
         watch, show = Watch(client), _display(output)
-        shown: tuple[int, list[Answer]] | None = None
+        shown: tuple[int, dict[int, int], list[Answer]] | None = None
         while True:
             start = time.monotonic()
             answers = [answer_from(text, client.ask(text)) for text in texts]
-            if shown != (shown := (watch.grid.revision, answers)):
-                show(watch.grid, watch.robot, answers)
+            parts = watch.detached.grids
+            if shown != (shown := (watch.grid.revision, {id: part.revision for id, part in parts.items()}, answers)):
+                show(watch.grid, watch.robot, answers, parts)
             if output:
                 return
             # A large map is shown less often, which leaves the cores to the nodes.

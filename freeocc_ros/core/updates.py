@@ -79,6 +79,24 @@ class GaussianUpdate:
     scaled: bool = True  # false while the map's unit of length is not known to be the metre
     retraced: bool = False  # if set, the trail has moved, and `trail` is all of it
 
+    @property
+    def changes_space(self) -> bool:
+        return bool(self.complete or self.retraced or len(self.cells) or len(self.swept.blocks) or len(self.trail))
+
+
+@dataclass(frozen=True)
+class PartUpdate:
+    id: int  # of a fragment
+    gaussians: GaussianUpdate  # in its own frame
+
+
+@dataclass(frozen=True)
+class DetachedUpdate:
+    """From the gaussian stage to the query stage: the parts that no loop has joined to the map."""
+
+    ids: list[int]  # of all of them, changed or not
+    changes: list[PartUpdate]  # in their order
+
 
 @dataclass(frozen=True)
 class VoxelUpdate:

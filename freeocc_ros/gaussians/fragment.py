@@ -116,6 +116,10 @@ class Fragment:
         self.table.forget_changes()
         self._stale, self._retraced, self._swept_rows, self._new_trail = False, False, set(), []
 
+    def start_over(self) -> None:
+        """The next `changes` gives everything."""
+        self._stale = True
+
     def snapshot(self, stamp: float) -> GaussianUpdate:
         return GaussianUpdate(
             self._voxel, stamp, True, *self.table.all_splats(), self._swept.content(), self._trail(), self._position

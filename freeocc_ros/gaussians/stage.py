@@ -1,6 +1,7 @@
 """The gaussian stage: fuses keyframes, follows pose corrections and lifts features. It owns the map."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from freeocc_ros.core.frames import MAIN, DepthNoise, Keyframe, PoseCorrection, 
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
-from freeocc_ros.core.updates import FeatureView, GaussianUpdate
+from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, PartUpdate
 from freeocc_ros.gaussians.binning import Binner
 from freeocc_ros.gaussians.depth_view import NEAR_M, DepthView, clearing_up_to, describe_view, prepare
 from freeocc_ros.gaussians.fragment import Fragment
@@ -63,7 +64,12 @@ class GaussianStage:
     @property
     def scaled(self) -> bool:
         """Whether the map is in metres."""
-        return self._unscaled.isdisjoint(self._fragments[MAIN].submaps)
+        return self._is_scaled(MAIN)
+
+    @property
+    def detached(self) -> list[int]:
+        """The ids of the parts that no loop has joined to the map."""
+        return [id for id, fragment in self._fragments.items() if id != MAIN and len(fragment.table)]
 
     def fuse(self, keyframe: Keyframe) -> None:
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
@@ -128,10 +134,18 @@ class GaussianStage:
         return replace(self._overlay.changes(self.stamp), scaled=self.scaled)
 
     def forget_changes(self) -> None:
-        self._fragments[MAIN].forget_changes()
+        for fragment in self._fragments.values():
+            fragment.forget_changes()
 
     def snapshot(self) -> GaussianUpdate:
         return replace(self._overlay.snapshot(self.stamp), scaled=self.scaled)
+
+    def detached_changes(self) -> DetachedUpdate:
+        """Like `changes`, for each detached part."""
+        return self._detached_update(Fragment.changes)
+
+    def detached_snapshot(self) -> DetachedUpdate:
+        return self._detached_update(Fragment.snapshot)
 
     def patch_changes(self) -> PatchUpdate:
         return self._patches.changes()
@@ -168,6 +182,16 @@ class GaussianStage:
             appearance=self.appearance,
             unscaled=sorted(self._unscaled),
         )
+
+    def _is_scaled(self, id: int) -> bool:
+        return self._unscaled.isdisjoint(self._fragments[id].submaps)
+
+    def _detached_update(self, take: Callable[[Fragment, float], GaussianUpdate]) -> DetachedUpdate:
+        ids = self.detached
+        for id in self._fragments.keys() - {MAIN, *ids}:
+            self._fragments[id].start_over()  # receivers drop an empty part, swept space and all
+        updates = {id: replace(take(self._fragments[id], self.stamp), scaled=self._is_scaled(id)) for id in ids}
+        return DetachedUpdate(ids, [PartUpdate(id, one) for id, one in updates.items() if one.changes_space])
 
     def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose) -> DepthView:
         variance = keyframe.depth_variance

@@ -72,6 +72,12 @@ class MapState:
     def main(self) -> FragmentState:
         return next(fragment for fragment in self.fragments if fragment.id == MAIN)
 
+    @property
+    def detached(self) -> list[FragmentState]:
+        """The other fragments that hold anything, by rising id."""
+        parts = (fragment for fragment in self.fragments if fragment.id != MAIN and len(fragment.gaussians))
+        return sorted(parts, key=lambda part: part.id)
+
 
 @dataclass(frozen=True)
 class FragmentScope:

@@ -27,6 +27,8 @@ from freeocc_ros.storage.map_file import load_map, save_map
 
 log = logging.getLogger(__name__)
 
+_DETACHED_EVERY_S = 1.0  # the query node may be across Wi-Fi
+
 
 class GaussianNode(StageNode):
     adjustable = ("live.autosave_interval", "live.view_bandwidth")
@@ -43,6 +45,8 @@ class GaussianNode(StageNode):
         self._origin = Sender(self, links.ORIGIN, lambda: Origin(self._stage.next_keyframe_id, self._stage.tracking))
         self._gaussians = Sender(self, links.GAUSSIANS, lambda: self._stage.snapshot())
         self._patches = Sender(self, links.PATCHES, lambda: self._stage.patch_snapshot())
+        self._detached = Sender(self, links.DETACHED, lambda: self._stage.detached_snapshot())
+        self._detached_pace = Throttle(self, lambda: _DETACHED_EVERY_S, self._send_detached)
         self._views = Sender(self, links.VIEWS, self._rewind_views)
         self._view_pace = Throttle(self, lambda: self._view_seconds, self._send_view)
         restored = self._folder.autosave.exists()
@@ -82,8 +86,9 @@ class GaussianNode(StageNode):
         self._refiner, self._journal = Refiner(self.config, stage), Journal(self._folder.autosave, stage)
         # Tied to the autosave, so that a restart from it leaves the tracker running.
         self._epoch = zlib.crc32(self._folder.autosave.name.encode())
+        self._had_parts = bool(stage.detached)
         stage.forget_changes()  # the snapshots below say it all
-        for sender in (self._origin, self._gaussians, self._patches, self._views):
+        for sender in (self._origin, self._gaussians, self._patches, self._detached, self._views):
             sender.restart(self._epoch)
         if self.config.live.autosave_interval:
             log.info("Autosaving to %s.", self._folder.autosave)
@@ -114,6 +119,13 @@ class GaussianNode(StageNode):
     def _hand_on(self) -> None:
         self._gaussians.send_changes(lambda: self._stage.changes())
         self._unsaved = True
+        has_parts = bool(self._stage.detached)
+        if has_parts or self._had_parts:  # the last to join must be told of too
+            self._detached_pace.request()
+        self._had_parts = has_parts
+
+    def _send_detached(self) -> None:
+        self._detached.send_changes(lambda: self._stage.detached_changes())
 
     def _keep_tracking(self, tracking: TrackingState) -> None:
         if self._tracking.epoch == self._epoch:

@@ -17,10 +17,10 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe, PoseCorrection
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import FeatureView, GaussianUpdate, VoxelUpdate
+from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, VoxelUpdate
 from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.msg import Packet
-from freeocc_ros.nodes.splitting import split_gaussians, split_patches, split_voxels
+from freeocc_ros.nodes.splitting import split_detached, split_gaussians, split_patches, split_voxels
 from freeocc_ros.nodes.stage_node import StageNode
 
 Value = TypeVar("Value")
@@ -73,6 +73,7 @@ VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
 FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
 GAUSSIANS = Link("gaussians", GaussianUpdate, 64, split=split_gaussians)  # gaussian to occupancy
 PATCHES = Link("patches", PatchUpdate, 64, split=split_patches)  # gaussian to query
+DETACHED = Link("detached", DetachedUpdate, 64, split=split_detached)  # gaussian to query
 VOXELS = Link("voxels", VoxelUpdate, 256, split=split_voxels)  # occupancy to query
 
 
@@ -175,7 +176,7 @@ class Receiver(Generic[Value]):
         self,
         node: StageNode,
         link: Link[Value],
-        deliver: Callable[[Value], None],
+        deliver: Callable[[Value], object],
         restarted: Callable[[], None] = lambda: None,
     ) -> None:
         self.epoch = NO_EPOCH  # of the last value delivered

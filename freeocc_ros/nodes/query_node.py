@@ -8,7 +8,7 @@ from visualization_msgs.msg import MarkerArray
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import VoxelUpdate
+from freeocc_ros.core.updates import DetachedUpdate, VoxelUpdate
 from freeocc_ros.nodes import conversions, links, markers, warmup
 from freeocc_ros.nodes.links import NO_EPOCH, Receiver
 from freeocc_ros.nodes.model_loader import ModelLoader
@@ -45,6 +45,7 @@ class QueryNode(StageNode):
         self._refresh = Throttle(self, lambda: 0.0 if self._behind else _REFRESH_S, self._catch_up)
         self._voxels = Receiver(self, links.VOXELS, self._apply_voxels)
         self._patches = Receiver(self, links.PATCHES, self._apply_patches)
+        self._detached = Receiver(self, links.DETACHED, self._apply_detached)
         self._epoch = NO_EPOCH
         self.create_service(QueryText, "query", self._query)
         self.create_service(ListThings, "list_things", self._list_things)
@@ -59,6 +60,13 @@ class QueryNode(StageNode):
         if self._voxels.epoch != self._epoch:
             self._epoch = self._voxels.epoch
             self._show(_NO_ANSWER)
+
+    def _apply_detached(self, update: DetachedUpdate) -> None:
+        self._stage.apply_detached(update)
+        self.health.values["detached parts"] = len(update.ids)
+        if update.changes:
+            self._changed_at = time.monotonic()
+            self._refresh.request()
 
     def _apply_patches(self, update: PatchUpdate) -> None:
         self._stage.apply_patches(update)
@@ -83,8 +91,8 @@ class QueryNode(StageNode):
             return "The map has geometry only, since semantics.enabled is false."
         if not self._model.ready:
             return self._model.why_not
-        arriving = self._voxels.partial or self._patches.partial
-        if arriving or self._voxels.epoch == NO_EPOCH or self._voxels.epoch != self._patches.epoch:
+        streams = self._voxels, self._patches, self._detached
+        if self._voxels.epoch == NO_EPOCH or any(one.partial or one.epoch != self._voxels.epoch for one in streams):
             return "The map has not reached this node yet. If that lasts, check the gaussian and occupancy nodes."
         return ""
 
@@ -106,6 +114,8 @@ class QueryNode(StageNode):
                 raise UserError(hindrance)
             response.things = [thing_from(entry) for entry in self._stage.inventory()]
             response.message = f"{self._stage.tagged_share:.0%} of the map is tagged."
+            if parts := len(self._stage.detached):
+                response.message += f" The things in {parts} detached part(s) are not listed, but can be asked for."
         except UserError as error:
             response.message = str(error)
         return response

@@ -17,7 +17,7 @@ def reply_from(answer: Answer, frame: str) -> QueryText.Response:
 
 
 def answer_from(text: str, reply: QueryText.Response) -> Answer:
-    return Answer(text, reply.found, reply.message, [_match_from(match) for match in reply.matches])
+    return Answer(text, reply.found, reply.message, [_match_from(match) for match in reply.matches], None)
 
 
 def thing_from(entry: Entry) -> msg.Thing:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import GaussianUpdate, SweptBlocks, VoxelUpdate
+from freeocc_ros.core.updates import DetachedUpdate, GaussianUpdate, PartUpdate, SweptBlocks, VoxelUpdate
 
 PART_BYTES = 8_000_000
 
@@ -19,6 +19,13 @@ def split_gaussians(update: GaussianUpdate) -> list[GaussianUpdate]:
         splats = update.splats[first : (first := first + int(update.counts[part].sum()))]
         parts.append({"cells": update.cells[part], "counts": update.counts[part], "splats": splats})
     return _with_space_last(update, parts)
+
+
+def split_detached(update: DetachedUpdate) -> list[DetachedUpdate]:
+    if sum(part.gaussians.splats.nbytes + part.gaussians.cells.nbytes for part in update.changes) < PART_BYTES:
+        return [update]
+    pieces = (PartUpdate(part.id, piece) for part in update.changes for piece in split_gaussians(part.gaussians))
+    return [DetachedUpdate(update.ids, [piece]) for piece in pieces]
 
 
 def split_voxels(update: VoxelUpdate) -> list[VoxelUpdate]:

@@ -106,15 +106,14 @@ def query() -> None:
     from freeocc_ros.query.phrases import Thing
     from freeocc_ros.query.scoring import Background
     from freeocc_ros.query.search import search
-    from freeocc_ros.query.sectors import Sectors
+    from freeocc_ros.query.sectors import Sectors, updated_patches
     from freeocc_ros.query.vocabulary import Vocabulary
 
     voxels, patches = occupancy(Config(device="cpu")), gaussians()[1]
     grid = VoxelGrid(voxels.voxel)
     grid.apply(voxels)
-    sectors = Sectors(grid)
+    sectors = Sectors(grid, updated_patches(PatchUpdate(), patches))
     sectors.voxels_changed(voxels.voxels["cell"], complete=True)
-    sectors.patches_changed(patches)
     words = Vocabulary(["this", "that"], np.eye(2, patches.codes.shape[1], dtype=np.float32))  # in place of a model
     for sector in sectors.current():
         background = Background(sector.segments.features, words)

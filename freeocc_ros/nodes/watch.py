@@ -1,4 +1,6 @@
-"""A copy of the running suite's voxels, kept up to date for as long as the client waits."""
+"""A copy of the running suite's voxels and detached parts, kept up to date for as long as the client waits."""
+
+import logging
 
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
@@ -6,9 +8,12 @@ from rclpy.parameter import parameter_value_to_python
 from freeocc_ros.core.config.loading import build_config, fields
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.links import VOXELS, Receiver
+from freeocc_ros.nodes.links import DETACHED, VOXELS, Receiver
 from freeocc_ros.nodes.onlooker import onlooker
+from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
+
+log = logging.getLogger(__name__)
 
 
 class Watch:
@@ -19,6 +24,10 @@ class Watch:
         config = build_config(dict(zip(names, map(parameter_value_to_python, values), strict=False)))
         self.robot = config.robot
         self.grid = VoxelGrid(config.map.voxel)
-        receiver = Receiver(onlooker(client, config), VOXELS, self.grid.apply)
-        if not client.wait(lambda: receiver.in_step and not receiver.partial, client.timeout):
+        self.detached = DetachedParts(config)
+        node = onlooker(client, config)
+        voxels, parts = Receiver(node, VOXELS, self.grid.apply), Receiver(node, DETACHED, self.detached.apply)
+        if not client.wait(lambda: voxels.in_step and not voxels.partial, client.timeout):
             raise UserError("The occupancy node sent no map. Check that the gaussian node runs, and see their logs.")
+        if not client.wait(lambda: parts.in_step and not parts.partial and not voxels.partial, client.timeout):
+            log.warning("The gaussian node did not answer, so any detached parts are not drawn.")

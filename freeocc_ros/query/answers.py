@@ -22,11 +22,22 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """One object in a detached part. It has no position, since nobody knows where that part lies."""
+
+    part: int
+    score: float
+    size: Vector  # of its box, along the part's own axes
+    last_seen: float
+
+
+@dataclass(frozen=True)
 class Answer:
     text: str
     found: bool
     message: str
     matches: list[Match] = field(default_factory=list)  # best first; empty unless found
+    detached: list[Sighting] | None = field(default_factory=list)  # best first; None where only the message tells
 
 
 @dataclass(frozen=True)

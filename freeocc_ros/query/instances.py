@@ -25,6 +25,15 @@ class Instance:
             [[axis.min() - self.voxel / 4 for axis in points], [axis.max() + self.voxel / 4 for axis in points]], float
         )
 
+    @property
+    def size(self) -> tuple[float, float, float]:
+        x, y, z = (self.box[1] - self.box[0]).tolist()
+        return x, y, z
+
+    @property
+    def last_seen(self) -> float:
+        return float(self.voxels["last_seen"].max())
+
     @cached_property
     def patches(self) -> Array:
         """Ids, those with most voxels first."""

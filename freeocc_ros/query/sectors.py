@@ -36,9 +36,9 @@ class Sector:
 class Sectors:
     """Follows a VoxelGrid and the patch table."""
 
-    def __init__(self, grid: VoxelGrid) -> None:
+    def __init__(self, grid: VoxelGrid, patches: PatchUpdate) -> None:
         self._grid = grid
-        self.patches = PatchUpdate()  # row i is patch i
+        self.patches = patches  # row i is patch i
         self._built: dict[Key, Sector] = {}
         self._wanted: dict[Key, Array] = {}  # the patch ids that each sector's voxels name
         self._stale: dict[Key, None] = {}  # longest waiting first
@@ -59,16 +59,12 @@ class Sectors:
         keys.add(((centred[:, None] + corners) // side).reshape(-1, 3).astype(np.int32))
         self._stale.update(dict.fromkeys(map(tuple, keys.blocks[1 : keys.size].tolist())))
 
-    def patches_changed(self, update: PatchUpdate) -> None:
-        held = self.patches
-        if update.complete or update.encoder != held.encoder:
-            held = PatchUpdate(codes=np.zeros((0, update.codes.shape[1]), np.int8))
+    def patches_changed(self, update: PatchUpdate, patches: PatchUpdate) -> None:
+        """`patches` is the table after the update."""
+        if _starts_over(self.patches, update):
             self._built.clear()
             self._stale.update(dict.fromkeys(self._wanted))
-        rows = int(update.ids.max(initial=-1)) + 1
-        codes, scales, weights = (with_room(table, rows) for table in (held.codes, held.scales, held.weights))
-        codes[update.ids], scales[update.ids], weights[update.ids] = update.codes, update.scales, update.weights
-        self.patches = PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
+        self.patches = patches
         if len(update.ids):
             touched = (key for key, ids in self._wanted.items() if np.isin(ids, update.ids, kind="table").any())
             self._stale.update(dict.fromkeys(touched))
@@ -106,6 +102,20 @@ class Sectors:
         ids = surface.patches
         segments = segment(surface, table.codes[ids], table.scales[ids], table.weights[ids], self._grid.voxel)
         self._built[key] = Sector(self._grid.voxel, occupied, _within(segments.voxels["cell"], bounds), segments)
+
+
+def updated_patches(held: PatchUpdate, update: PatchUpdate) -> PatchUpdate:
+    """The table in which row i is patch i. It may write into `held`."""
+    if _starts_over(held, update):
+        held = PatchUpdate(codes=np.zeros((0, update.codes.shape[1]), np.int8))
+    rows = int(update.ids.max(initial=-1)) + 1
+    codes, scales, weights = (with_room(table, rows) for table in (held.codes, held.scales, held.weights))
+    codes[update.ids], scales[update.ids], weights[update.ids] = update.codes, update.scales, update.weights
+    return PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
+
+
+def _starts_over(held: PatchUpdate, update: PatchUpdate) -> bool:
+    return update.complete or update.encoder != held.encoder
 
 
 def _within(cells: Array, bounds: Array) -> Array:

@@ -1,14 +1,18 @@
 """A map file, opened for reading."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
+from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.updates import DetachedUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.gaussians.state import MapState
+from freeocc_ros.gaussians.state import FragmentState, MapState
 from freeocc_ros.occupancy.building import BuildingGraph, building_graph
+from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.storage.map_file import load_map
@@ -35,8 +39,15 @@ class SavedMap:
     @cached_property
     def grid(self) -> VoxelGrid:
         occupancy = OccupancyStage(self.config)
-        occupancy.apply(GaussianStage(self.config, self.state).snapshot())
+        occupancy.apply(self._stage_of([self.state.main]).snapshot())
         return occupancy.grid
+
+    @cached_property
+    def detached(self) -> dict[int, VoxelGrid]:
+        """The voxels of each detached part, in its own frame."""
+        parts = DetachedParts(self.config)
+        parts.apply(self._detached_snapshot())
+        return parts.grids
 
     @cached_property
     def building(self) -> BuildingGraph:
@@ -49,5 +60,12 @@ class SavedMap:
 
         stage = QueryStage(self.config)
         stage.apply_voxels(self.grid.snapshot())
+        stage.apply_detached(self._detached_snapshot())
         stage.apply_patches(self.state.patches)
         return stage
+
+    def _detached_snapshot(self) -> DetachedUpdate:
+        return self._stage_of(self.state.detached).detached_snapshot()
+
+    def _stage_of(self, fragments: list[FragmentState]) -> GaussianStage:
+        return GaussianStage(self.config, replace(self.state, fragments=fragments, patches=PatchUpdate()))

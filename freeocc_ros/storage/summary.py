@@ -10,7 +10,8 @@ import numpy as np
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.updates import UNSCALED, UNTAGGED
-from freeocc_ros.occupancy.grid import State
+from freeocc_ros.gaussians.state import FragmentState
+from freeocc_ros.occupancy.grid import State, VoxelGrid
 from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.storage.saved_map import SavedMap
 
@@ -34,6 +35,18 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A detached part. Its bounds are in its own frame."""
+
+    id: int
+    scaled: bool
+    gaussians: int
+    occupied: int
+    bounds: list[list[float]] | None
+    things: list[Thing]
+
+
+@dataclass(frozen=True)
 class Summary:
     frame_id: str
     scaled: bool  # whether lengths are metres
@@ -50,6 +63,7 @@ class Summary:
     free_floor_area: float
     detached_fragments: int
     detached_gaussians: int
+    detached: list[Part]
     encoder: str | None
     tagged_share: float  # of the occupied voxels
     things: list[Thing]
@@ -59,9 +73,10 @@ class Summary:
 def summarise(saved: SavedMap) -> Summary:
     state, grid = saved.state, saved.grid
     voxels, ground = grid.occupied(), ground_map(grid, saved.config.robot)
-    cells, graph = voxels["cell"], saved.building
+    graph, things = saved.building, _things(saved)
     places = graph.submaps, graph.positions.astype(float).round(3), graph.storeys
-    detached = [len(part.gaussians) for part in state.fragments if part.id != MAIN and len(part.gaussians)]
+    parts = [_part(part, saved.detached[part.id], things.get(part.id, [])) for part in state.detached]
+    detached = [part.gaussians for part in parts]
     return Summary(
         frame_id=state.frame_id,
         scaled=grid.scaled,
@@ -73,25 +88,25 @@ def summarise(saved: SavedMap) -> Summary:
         links=graph.links.tolist(),
         occupied=len(voxels),
         free=int(np.count_nonzero(np.unpackbits(grid.free().bits.view(np.uint8)))),
-        bounds=np.round(np.array([cells.min(0), cells.max(0) + 1]) * grid.voxel, 4).tolist() if len(cells) else None,
+        bounds=_bounds(grid),
         floor=None if ground.floor is None else round(ground.floor, 3),
         free_floor_area=round(int(np.count_nonzero(ground.cells == State.FREE)) * grid.voxel**2, 2),
         detached_fragments=len(detached),
         detached_gaussians=sum(detached),
+        detached=parts,
         encoder=state.patches.encoder or None,
         tagged_share=round(int(np.count_nonzero(voxels["patch"] != UNTAGGED)) / max(len(voxels), 1), 3),
-        things=_things(saved) if state.patches.encoder else [],
+        things=things.get(MAIN, []),
         settings=json.loads(state.settings),
     )
 
 
 def describe(s: Summary) -> str:
-    spans = zip("xyz", *s.bounds, strict=True) if s.bounds else []
     floor = "not seen" if s.floor is None else f"at z = {s.floor:.2f} m, with {s.free_floor_area:.1f} m2 free"
     storeys = len({place.storey for place in s.submaps})
     rows = {
         "Frame": s.frame_id,
-        "Extent": ", ".join(f"{axis} {low:.2f} to {high:.2f} m" for axis, low, high in spans) or "empty",
+        "Extent": _extent(s.bounds),
         "Voxels": f"{s.occupied:,} occupied and {s.free:,} free, of {s.voxel:g} m",
         "Floor": floor,
         "Gaussians": f"{s.gaussians:,}, from {s.keyframes} keyframes and {s.poses} poses",
@@ -101,19 +116,52 @@ def describe(s: Summary) -> str:
     lines = [f"{name:<11}{value}" for name, value in rows.items()]
     if not s.scaled:
         lines += [f"Scale      {UNSCALED}"]
-    if s.detached_fragments:
+    lines += _list_things(s.things)
+    if s.detached:
         lines += [
+            "",
             f"Detached   {s.detached_gaussians:,} Gaussians in {s.detached_fragments} fragment(s) that no loop"
-            " joined to the map. Queries, exports and views leave them out."
+            " joined to the map. They have no position in it, and exports leave them out.",
         ]
-    if s.things:
-        lines += ["Things", *(f"{thing.count:>9}  {thing.name} ({thing.voxels:,} voxels)" for thing in s.things)]
+    for part in s.detached:
+        lines += [
+            "",
+            f"Detached part {part.id}",
+            f"Size       {part.occupied:,} occupied voxels and {part.gaussians:,} Gaussians",
+            f"Extent     {_extent(part.bounds)}, in its own frame{'' if part.scaled else ', which is unscaled'}",
+            *_list_things(part.things),
+        ]
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
 
 
-def _things(saved: SavedMap) -> list[Thing]:
+def _part(state: FragmentState, grid: VoxelGrid, things: list[Thing]) -> Part:
+    return Part(state.id, grid.scaled, len(state.gaussians), len(grid.occupied()), _bounds(grid), things)
+
+
+def _bounds(grid: VoxelGrid) -> list[list[float]] | None:
+    cells = grid.occupied()["cell"]
+    return np.round(np.array([cells.min(0), cells.max(0) + 1]) * grid.voxel, 4).tolist() if len(cells) else None
+
+
+def _extent(bounds: list[list[float]] | None) -> str:
+    spans = zip("xyz", *bounds, strict=True) if bounds else []
+    return ", ".join(f"{axis} {low:.2f} to {high:.2f} m" for axis, low, high in spans) or "empty"
+
+
+def _list_things(things: list[Thing]) -> list[str]:
+    lines = [f"{thing.count:>9}  {thing.name} ({thing.voxels:,} voxels)" for thing in things]
+    return ["Things", *lines] if lines else []
+
+
+def _things(saved: SavedMap) -> dict[int, list[Thing]]:
+    """By fragment."""
+    if not saved.state.patches.encoder:
+        return {}
     try:
-        return [Thing(entry.name, int(entry.count), int(entry.voxels)) for entry in saved.query.inventory()]
+        return {
+            id: [Thing(entry.name, int(entry.count), int(entry.voxels)) for entry in saved.query.inventory(id)]
+            for id in (MAIN, *saved.query.detached)
+        }
     except UserError as error:
         log.warning("The things are not listed. %s", error)
-        return []
+        return {}

@@ -14,6 +14,8 @@ from freeocc_ros.viewing.marks import Colour
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
+MARGIN = 56
+
 BACKGROUND = (19, 22, 28)
 PANEL = (29, 33, 42)
 TEXT = (234, 238, 244)
@@ -34,6 +36,11 @@ class Canvas:
         self.image = Image.fromarray(pixels)
         self.pen = ImageDraw.Draw(self.image, "RGBA")
 
+    def extend(self, rows: int) -> None:
+        """Add blank rows at the bottom."""
+        self.image = Image.fromarray(np.vstack([np.asarray(self.image), blank(self.image.width, rows)]))
+        self.pen = ImageDraw.Draw(self.image, "RGBA")
+
     def text(self, x: float, y: float, text: str, size: int, colour: Colour = TEXT, anchor: str = "lm") -> float:
         """Returns its width."""
         self.pen.text((x, y), text, colour, font(size), anchor)
@@ -52,8 +59,8 @@ class Canvas:
     def dot(self, x: float, y: float, radius: float, colour: Colour) -> None:
         self.pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 
-    def heading(self, x: float, title: str, detail: str) -> None:
-        self.text(x + self.text(x, 92, title, 48, anchor="ls") + 26, 92, detail, 32, FAINT_TEXT, "ls")
+    def heading(self, x: float, title: str, detail: str, top: float = 0) -> None:
+        self.text(x + self.text(x, top + 92, title, 48, anchor="ls") + 26, top + 92, detail, 32, FAINT_TEXT, "ls")
 
     def key(self, left: float, right: float, y: float, entries: Iterable[tuple[str, Colour]]) -> None:
         """Named swatches, in as many rows as they need."""

@@ -12,6 +12,7 @@ from freeocc_ros.query.answers import Answer, Match
 Colour = tuple[int, int, int]
 
 TRAIL_COLOUR = (70, 160, 255)
+DETACHED_COLOUR = (240, 140, 20)
 _COLOURS = [(255, 99, 99), (255, 209, 70), (84, 226, 160), (205, 150, 255), (255, 158, 74), (96, 222, 240)]
 _LONGEST_CAPTION = 32
 

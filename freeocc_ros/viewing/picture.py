@@ -1,6 +1,6 @@
 """One picture of a map, for machines with no screen: the 3D view, the 2D grid and the answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,42 +10,59 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.query.answers import Answer
-from freeocc_ros.viewing.canvas import FAINT_TEXT, PANEL, Canvas, blank
+from freeocc_ros.viewing.canvas import FAINT_TEXT, MARGIN, PANEL, Canvas, blank
+from freeocc_ros.viewing.detached import add_parts
 from freeocc_ros.viewing.marks import caption_of, colour_of, marks_of
 from freeocc_ros.viewing.oblique import draw_oblique
 from freeocc_ros.viewing.plan import draw_plan
 
 _WIDTH, _HEIGHT = 3400, 1900
 _PANEL_LEFT = 2400
-_MARGIN = 56
 _ROW = 104
 _MOST_ROWS = 8
 
 
-def write_picture(path: Path, grid: VoxelGrid, robot: RobotConfig, answers: Sequence[Answer] = ()) -> None:
-    if not (occupied := len(grid.occupied())):
+def write_picture(
+    path: Path,
+    grid: VoxelGrid,
+    robot: RobotConfig,
+    answers: Sequence[Answer] = (),
+    detached: Mapping[int, VoxelGrid] | None = None,
+) -> None:
+    if len(grid.occupied()):
+        canvas = _draw_map(grid, robot, answers)
+    elif detached:
+        canvas = Canvas(blank(_WIDTH, 3 * MARGIN))
+        canvas.heading(MARGIN, "3D map", "no occupied voxels")
+    else:
         raise UserError("The map has no occupied voxels, so there is nothing to draw.")
+    if detached:
+        add_parts(canvas, detached, robot)
+    canvas.save(path)
+
+
+def _draw_map(grid: VoxelGrid, robot: RobotConfig, answers: Sequence[Answer]) -> Canvas:
     ground, marks = ground_map(grid, robot), marks_of(answers)
-    view = (_MARGIN, 3 * _MARGIN, _PANEL_LEFT - _MARGIN, _HEIGHT - _MARGIN)
+    view = (MARGIN, 3 * MARGIN, _PANEL_LEFT - MARGIN, _HEIGHT - MARGIN)
     canvas = draw_oblique(blank(_WIDTH, _HEIGHT), view, grid, ground.floor, marks, robot.radius)
-    canvas.heading(_MARGIN, "3D map", f"{occupied:,} occupied voxels of {100 * grid.voxel:g} cm")
+    canvas.heading(MARGIN, "3D map", f"{len(grid.occupied()):,} occupied voxels of {100 * grid.voxel:g} cm")
 
     canvas.pen.rectangle((_PANEL_LEFT, 0, _WIDTH, _HEIGHT), PANEL)
-    left, right = _PANEL_LEFT + _MARGIN, _WIDTH - _MARGIN
+    left, right = _PANEL_LEFT + MARGIN, _WIDTH - MARGIN
     free_area = np.count_nonzero(ground.cells == State.FREE) * ground.resolution**2
     canvas.heading(left, "2D grid", "no floor seen" if ground.floor is None else f"{free_area:.1f} sq m of free floor")
     bottom = min(_HEIGHT - 130 - _ROW * min(len(answers), _MOST_ROWS), 1300 if answers else _HEIGHT)
     draw_plan(canvas, (left, 140, right, bottom), ground, grid.trail, marks, robot.radius)
     for index, answer in enumerate(answers[:_MOST_ROWS]):
         _list_answer(canvas, left, right, bottom + 135 + _ROW * index, index, answer)
-    canvas.save(path)
+    return canvas
 
 
 def _list_answer(canvas: Canvas, left: int, right: int, y: int, index: int, answer: Answer) -> None:
     canvas.dot(left + 13, y, 13, colour_of(index) if answer.found else (70, 77, 90))
     canvas.text(left + 44, y, caption_of(answer.text), 38)
     if not answer.matches:
-        canvas.text(left + 44, y + 42, "not seen", 29, FAINT_TEXT)
+        canvas.text(left + 44, y + 42, answer.message.partition(". ")[0], 29, FAINT_TEXT)
         return
     best, others = answer.matches[0], len(answer.matches) - 1
     goal = f"goal ({best.goal[0]:.2f}, {best.goal[1]:.2f})" if best.goal else "no goal"

@@ -2,7 +2,7 @@
 
 import os
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,12 @@ from freeocc_ros.query.answers import Answer
 from freeocc_ros.storage.files import replacing
 from freeocc_ros.viewing.canvas import BACKGROUND
 from freeocc_ros.viewing.cutaway import Cutaway
-from freeocc_ros.viewing.marks import TRAIL_COLOUR, Mark, marks_of, trail_runs
+from freeocc_ros.viewing.marks import TRAIL_COLOUR, Colour, Mark, marks_of, trail_runs
 from freeocc_ros.viewing.plan import colour_cells
 
 _GOAL_ARROW_M = 0.4
+_MAP = "map"
+_DETACHED_BACKGROUND = (58, 36, 12)
 
 
 class RerunScene:
@@ -35,7 +37,7 @@ class RerunScene:
 
         self._rerun, self._output = rerun, output
         self._stream = rerun.RecordingStream("freeocc")
-        self._laid_out = False
+        self._eyes: dict[str, Any] = {}  # the first view of each space in the layout
         if output:
             self._bytes = rerun.binary_stream(self._stream)
         else:
@@ -48,44 +50,60 @@ class RerunScene:
                 raise UserError(f"Rerun's viewer did not start ({cause}). Add -o OUT.png or -o OUT.rrd.") from error
         self._log("/", rerun.ViewCoordinates.RIGHT_HAND_Z_UP)
 
-    def show(self, grid: VoxelGrid, robot: RobotConfig, answers: Sequence[Answer]) -> None:
-        rr, marks, voxels = self._rerun, marks_of(answers), grid.occupied()
-        centres, ground = grid.centres(voxels["cell"]), ground_map(grid, robot)
-        kept = np.zeros(0, bool)
-        if len(voxels):
-            cutaway = Cutaway(grid, ground.floor)
-            kept = cutaway.keeps(centres, None, marks)
-            if not self._laid_out:
-                self._lay_out(centres, cutaway.best_azimuth(marks))
-        for path, part in (("map/voxels", voxels[kept]), ("map/overhead", voxels[~kept])):
-            self._log(path, rr.VoxelGridMap(part["cell"], [grid.voxel] * 3, colors=part["colour"]))
-        self._log("map/trail", rr.LineStrips3D(trail_runs(grid.trail), colors=[TRAIL_COLOUR], radii=0.012))
-        self._log("grid", rr.Image(colour_cells(ground.cells[::-1])))
+    def show(
+        self,
+        grid: VoxelGrid,
+        robot: RobotConfig,
+        answers: Sequence[Answer],
+        detached: Mapping[int, VoxelGrid] | None = None,
+    ) -> None:
+        marks, ground, laid_out = marks_of(answers), ground_map(grid, robot), set(self._eyes)
+        self._show_space(_MAP, grid, ground.floor, marks)
+        parts = {f"detached_part_{id}": part for id, part in (detached or {}).items()}
+        for space, part in parts.items():
+            self._show_space(space, part, ground_map(part, robot).floor, [])
+        for joined in laid_out - {_MAP, *parts}:
+            self._show_space(joined, VoxelGrid(grid.voxel), None, [])
+            del self._eyes[joined]
+        if laid_out != self._eyes.keys():
+            self._lay_out()
+        self._log("grid", self._rerun.Image(colour_cells(ground.cells[::-1])))
         self._show_marks(marks, (ground.floor or 0.0) + 2 * grid.voxel)
         if self._output:
             with replacing(self._output) as stream:
                 stream.write(self._bytes.read() or b"")
 
-    def _lay_out(self, centres: Array, azimuth: float) -> None:
-        """The first view looks down into the whole map."""
+    def _show_space(self, space: str, grid: VoxelGrid, floor: float | None, marks: list[Mark]) -> None:
+        rr, voxels, kept = self._rerun, grid.occupied(), np.zeros(0, bool)
+        if len(voxels):
+            centres, cutaway = grid.centres(voxels["cell"]), Cutaway(grid, floor)
+            kept = cutaway.keeps(centres, None, marks)
+            if space not in self._eyes:
+                self._eyes[space] = _overview(centres, cutaway.best_azimuth(marks))
+        for name, part in (("voxels", voxels[kept]), ("overhead", voxels[~kept])):
+            self._log(f"{space}/{name}", rr.VoxelGridMap(part["cell"], [grid.voxel] * 3, colors=part["colour"]))
+        self._log(f"{space}/trail", rr.LineStrips3D(trail_runs(grid.trail), colors=[TRAIL_COLOUR], radii=0.012))
+
+    def _lay_out(self) -> None:
+        """Each detached part has a view of its own under the map's, since they share no frame."""
         from rerun import blueprint
 
-        low, high = centres.min(axis=0), centres.max(axis=0)
-        middle, reach = (low + high) / 2, max(float(np.linalg.norm(high - low)), 6.0)
-        eye = middle + reach * np.array([0.55 * np.cos(azimuth), 0.55 * np.sin(azimuth), 1.0])
-        view = blueprint.Spatial3DView(
-            contents="map/**",
-            name="3D map",
-            background=BACKGROUND,
-            overrides={"map/overhead": blueprint.EntityBehavior(visible=False)},
-            eye_controls=blueprint.EyeControls3D(position=eye, look_target=middle, eye_up=(0, 0, 1)),
-        )
-        layout = blueprint.Horizontal(
-            view, blueprint.Spatial2DView(origin="grid", name="2D grid"), column_shares=[3, 1]
-        )
+        def view(space: str, name: str, background: Colour) -> Any:
+            return blueprint.Spatial3DView(
+                contents=f"{space}/**",
+                name=name,
+                background=background,
+                overrides={f"{space}/overhead": blueprint.EntityBehavior(visible=False)},
+                eye_controls=self._eyes.get(space),
+            )
+
+        plan = blueprint.Spatial2DView(origin="grid", name="2D grid")
+        layout: Any = blueprint.Horizontal(view(_MAP, "3D map", BACKGROUND), plan, column_shares=[3, 1])
+        names = {space: f"{space.replace('_', ' ').capitalize()}: not in the map" for space in self._eyes}
+        if parts := [view(space, name, _DETACHED_BACKGROUND) for space, name in names.items() if space != _MAP]:
+            layout = blueprint.Vertical(layout, blueprint.Grid(*parts), row_shares=[3, 2])
         panels = blueprint.TimePanel(state="hidden"), blueprint.SelectionPanel(state="collapsed")
         self._stream.send_blueprint(blueprint.Blueprint(layout, *panels))
-        self._laid_out = True
 
     def _show_marks(self, marks: list[Mark], goal_height: float) -> None:
         boxes = self._rerun.Boxes3D(
@@ -109,6 +127,16 @@ class RerunScene:
 
     def _log(self, path: str, archetype: Any) -> None:
         self._stream.log(path, archetype, static=True, strict=True)
+
+
+def _overview(centres: Array, azimuth: float) -> Any:
+    """An eye that looks down into all of them."""
+    from rerun import blueprint
+
+    low, high = centres.min(axis=0), centres.max(axis=0)
+    middle, reach = (low + high) / 2, max(float(np.linalg.norm(high - low)), 6.0)
+    eye = middle + reach * np.array([0.55 * np.cos(azimuth), 0.55 * np.sin(azimuth), 1.0])
+    return blueprint.EyeControls3D(position=eye, look_target=middle, eye_up=(0, 0, 1))
 
 
 def _rows(triples: Sequence[Sequence[float]]) -> Array:

@@ -28,7 +28,8 @@ def tagged(freeocc, tmp_path_factory):
 def test_query_prints_a_line_for_each_text(freeocc, tagged):
     run = freeocc("query", tagged, "red cup", "bicycle", "--json")
     cup, bicycle = map(json.loads, run.stdout.splitlines())
-    assert bicycle == {"text": "bicycle", "found": False, "frame_id": "map", "matches": []}
+    assert bicycle.pop("message").startswith("Not seen.")
+    assert bicycle == {"text": "bicycle", "found": False, "frame_id": "map", "matches": [], "detached": []}
     assert cup["found"]
     best = cup["matches"][0]
     assert list(best) == ["id", "score", "position", "size", "voxels", "last_seen", "goal"]

@@ -12,7 +12,7 @@ from freeocc_ros.query.answers import Answer, Match
 from freeocc_ros.viewing.canvas import BACKGROUND
 from freeocc_ros.viewing.cubes import Projection, draw_cubes
 from freeocc_ros.viewing.cutaway import Cutaway
-from freeocc_ros.viewing.marks import TRAIL_COLOUR, caption_of, colour_of, marks_of
+from freeocc_ros.viewing.marks import DETACHED_COLOUR, TRAIL_COLOUR, caption_of, colour_of, marks_of
 from freeocc_ros.viewing.picture import write_picture
 from freeocc_ros.viewing.rerun_scene import RerunScene
 from scenes.film import film
@@ -35,6 +35,25 @@ def mapped(poses):
 @pytest.fixture(scope="module")
 def grid():
     return mapped([*ROOM.stops, *(aimed((0, 0, 1), yaw, -0.4) for yaw in np.arange(0, 6.3, 0.7))])
+
+
+@pytest.fixture(scope="module")
+def part():
+    return mapped(ROOM.stops[:2])
+
+
+def recorded(path):
+    from rerun.chunk import RrdReader
+
+    logged = {}
+    for chunk in RrdReader(path).stream():
+        logged |= {(chunk.entity_path, name): rows[0] for name, rows in chunk.to_record_batch().to_pydict().items()}
+    return logged
+
+
+def cells_in(logged, space):
+    paths = f"/{space}/voxels", f"/{space}/overhead"
+    return sorted(cell for path in paths for cell in logged[path, "VoxelGridMap:voxel_indices"])
 
 
 def answer(text, position, size, goal=None):
@@ -95,23 +114,43 @@ def test_a_map_with_no_floor_is_drawn_and_an_empty_one_is_refused(tmp_path):
         write_picture(tmp_path / "b.png", VoxelGrid(0.05), CONFIG.robot)
 
 
+def test_each_detached_part_is_drawn_in_a_frame_under_the_map(grid, part, tmp_path):
+    write_picture(tmp_path / "a.png", grid, CONFIG.robot)
+    write_picture(tmp_path / "b.png", grid, CONFIG.robot, [], {3: part, 8: part})
+    alone, both = (np.asarray(Image.open(tmp_path / name)) for name in ("a.png", "b.png"))
+    assert np.array_equal(both[: len(alone)], alone)
+    for tile in np.split(both[len(alone) + 60 :], 2, axis=1):
+        assert (tile == DETACHED_COLOUR).all(axis=2).mean() > 0.05
+        assert (tile[150:-100, 100:-100] != BACKGROUND).any(axis=2).mean() > 0.1
+
+
+def test_the_parts_of_an_empty_map_are_drawn(part, tmp_path):
+    write_picture(tmp_path / "a.png", VoxelGrid(0.05), CONFIG.robot, [], {1: part, 2: VoxelGrid(0.05)})
+    assert (np.asarray(Image.open(tmp_path / "a.png")) == DETACHED_COLOUR).all(axis=2).any()
+
+
 def test_captions_are_one_short_line():
     assert caption_of(" red\n\tcup\x00 ") == "red cup"
     assert len(caption_of("cup " * 10**5)) == 32
 
 
 def test_a_recording_holds_the_voxels_and_the_matches(grid, tmp_path):
-    from rerun.chunk import RrdReader
-
     RerunScene(tmp_path / "a.rrd").show(grid, CONFIG.robot, [CUP])
-    logged = {}
-    for chunk in RrdReader(tmp_path / "a.rrd").stream():
-        logged |= {(chunk.entity_path, name): rows[0] for name, rows in chunk.to_record_batch().to_pydict().items()}
-    cells = [cell for part in ("voxels", "overhead") for cell in logged[f"/map/{part}", "VoxelGridMap:voxel_indices"]]
-    assert sorted(cells) == sorted(grid.occupied()["cell"].tolist())
+    logged = recorded(tmp_path / "a.rrd")
+    assert cells_in(logged, "map") == sorted(grid.occupied()["cell"].tolist())
     assert logged["/map/matches", "Boxes3D:labels"] == ["red cup 0.80"]
     np.testing.assert_allclose(logged["/map/matches", "Boxes3D:centers"], [CUP.matches[0].position], atol=1e-6)
     np.testing.assert_allclose(logged["/map/goals", "Arrows3D:origins"][0][:2], (0.9, 0.4), atol=1e-6)
+
+
+def test_a_recording_keeps_a_detached_part_out_of_the_map_and_empties_it_once_joined(grid, part, tmp_path):
+    scene = RerunScene(tmp_path / "a.rrd")
+    scene.show(grid, CONFIG.robot, [], {3: part})
+    logged = recorded(tmp_path / "a.rrd")
+    assert cells_in(logged, "detached_part_3") == sorted(part.occupied()["cell"].tolist())
+    assert cells_in(logged, "map") == sorted(grid.occupied()["cell"].tolist())
+    scene.show(grid, CONFIG.robot, [])
+    assert cells_in(recorded(tmp_path / "a.rrd"), "detached_part_3") == []
 
 
 def test_without_rerun_the_error_names_both_ways_out(tmp_path, monkeypatch):
