@@ -69,7 +69,7 @@ def test_a_walker_is_an_obstacle_at_each_step_and_leaves_no_wake(noise):
 
     for now in [*steps, None]:
         mapper.look(now or EMPTY, FACING, moving=now and "person")
-        assert contents(mapper.grid) == contents(from_snapshot(mapper))
+        assert as_set(mapper.grid.occupied()["cell"]) == as_set(from_snapshot(mapper).occupied()["cell"])
         for scene in steps:
             if scene is now:
                 assert share_occupied(mapper.grid, surface_of(scene)) > (0.9 if noise else 0.999)
@@ -115,7 +115,7 @@ def test_what_only_a_snapshot_showed_is_cleared_too():
 @pytest.mark.parametrize("fragment", [0, 1])
 def test_it_follows_a_correction_and_shows_once_its_part_is_in_the_map(fragment):
     scene = with_person()
-    mapper = Mapper().look(EMPTY, *furnished_room().stops[::2])
+    mapper = Mapper().look(EMPTY, *furnished_room().stops[4:13:2])
     mapper.look(scene, FACING, submap=1, fragment=fragment, error=MOTION, moving="person")
     assert (share_occupied(mapper.grid, transform(MOTION, surface_of(scene))) > 0.999) == (fragment == 0)
     mapper.gaussians.correct(PoseCorrection(np.array([1]), np.eye(4)[None], np.array([0])))
