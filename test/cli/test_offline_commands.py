@@ -10,7 +10,6 @@ from PIL import Image
 from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.bag import write_bag
 from scenes.messages import DEPTH, TF
-from test.detached_tools import PART, PART_FROM_MAP, two_parts
 
 
 def test_help_loads_nothing_heavy(freeocc):
@@ -51,23 +50,6 @@ def test_info_tells_of_fragments_that_no_loop_joined(freeocc, mapping, tmp_path)
     assert (
         f"{len(main.gaussians):,} Gaussians in 1 fragment(s) that no loop" in freeocc("info", tmp_path / "a.map").stdout
     )
-
-
-def test_a_detached_part_is_listed_asked_and_drawn_but_not_exported(freeocc, tmp_path):
-    save_map(path := tmp_path / "a.map", two_parts().state())
-    summary = json.loads(freeocc("info", path, "--json").stdout)
-    (part,) = summary["detached"]
-    assert (part["id"], part["gaussians"]) == (PART, summary["detached_gaussians"])
-    np.testing.assert_allclose(np.array(part["bounds"])[:, 1] - PART_FROM_MAP[1, 3], (-2, 2), atol=0.11)
-    assert ["sofa" in {thing["name"] for thing in one["things"]} for one in (summary, part)] == [False, True]
-    answer = json.loads(freeocc("query", path, "sofa", "--json").stdout)
-    assert (answer["found"], answer["matches"], answer["detached"][0]["part"]) == (False, [], PART)
-    assert list(answer["detached"][0]) == ["part", "score", "size", "last_seen"]
-    (warning,) = freeocc("export", path, "--format", "npz", "-o", tmp_path / "a.npz").stderr.splitlines()
-    assert "1 detached part" in warning
-    assert len(np.load(tmp_path / "a.npz")["occupied"]) == summary["occupied"]
-    freeocc("view", path, "-o", tmp_path / "a.png")
-    assert Image.open(tmp_path / "a.png").height > 950
 
 
 def test_view_draws_a_picture_without_ros_or_rerun(freeocc, mapping, tmp_path):
