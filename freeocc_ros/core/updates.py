@@ -15,6 +15,9 @@ from freeocc_ros.core.frames import Viewpoint
 UNTAGGED = -1
 """The patch of a Gaussian or voxel that has no feature yet."""
 
+MOVING = -2
+"""The patch of a splat or voxel of a thing in motion, which never gets a feature."""
+
 UNLABELLED = -1
 """The class of a voxel in a map with no feature at all."""
 
@@ -75,6 +78,24 @@ class GaussianUpdate:
     position: Array | None = None  # (3,) where it was last
     scaled: bool = True  # false while the map's unit of length is not known to be the metre
     retraced: bool = False  # if set, the trail has moved, and `trail` is all of it
+
+    @property
+    def changes_space(self) -> bool:
+        return bool(self.complete or self.retraced or len(self.cells) or len(self.swept.blocks) or len(self.trail))
+
+
+@dataclass(frozen=True)
+class PartUpdate:
+    id: int  # of a fragment
+    gaussians: GaussianUpdate  # in its own frame
+
+
+@dataclass(frozen=True)
+class DetachedUpdate:
+    """From the gaussian stage to the query stage: the parts that no loop has joined to the map."""
+
+    ids: list[int]  # of all of them, changed or not
+    changes: list[PartUpdate]  # in their order
 
 
 @dataclass(frozen=True)
