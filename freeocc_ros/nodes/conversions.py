@@ -1,7 +1,7 @@
 """Our values as standard ROS messages."""
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovariance, PoseWithCovarianceStamped, TransformStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -58,3 +58,10 @@ def occupancy_grid(head: Header, ground: GroundMap) -> OccupancyGrid:
     message.info.origin.position = point((*ground.origin, ground.floor or 0.0))
     message.data.frombytes(ground.cells.tobytes())
     return message
+
+
+def with_covariance(message: PoseStamped, pose: Pose, covariance: Array) -> PoseWithCovarianceStamped:
+    """`covariance` is of a twist in the camera's axes. ROS wants the position first, and all in the map's axes."""
+    turn = np.kron([[0.0, 1.0], [1.0, 0.0]], pose[:3, :3])
+    inner = PoseWithCovariance(pose=message.pose, covariance=(turn @ covariance @ turn.T).ravel())
+    return PoseWithCovarianceStamped(header=message.header, pose=inner)

@@ -11,11 +11,11 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from std_srvs.srv import Trigger
 
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.frames import OdometryFix
 from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.nodes import links, warmup
-from freeocc_ros.nodes.links import Origin, Receiver, Sender, Step
+from freeocc_ros.nodes.links import Origin, Receiver, Sender, SlamState, Step
 from freeocc_ros.nodes.map_folder import MapFolder
 from freeocc_ros.nodes.pacing import Throttle
 from freeocc_ros.nodes.stage_node import StageNode
@@ -42,7 +42,7 @@ class GaussianNode(StageNode):
         self._autosaved_at, self._unsaved = time.monotonic(), False
         self._view_seconds = 0.0
 
-        self._origin = Sender(self, links.ORIGIN, lambda: Origin(self._stage.next_keyframe_id, self._stage.tracking))
+        self._origin = Sender(self, links.ORIGIN, self._describe_origin)
         self._gaussians = Sender(self, links.GAUSSIANS, lambda: self._stage.snapshot())
         self._patches = Sender(self, links.PATCHES, lambda: self._stage.patch_snapshot())
         self._detached = Sender(self, links.DETACHED, lambda: self._stage.detached_snapshot())
@@ -82,6 +82,7 @@ class GaussianNode(StageNode):
 
     def _begin(self, stage: GaussianStage) -> None:
         """Make this the map, for every node."""
+        self._fix: OdometryFix | None = None
         self._stage, self._feed = stage, ViewFeed()
         self._refiner, self._journal = Refiner(self.config, stage), Journal(self._folder.autosave, stage)
         # Tied to the autosave, so that a restart from it leaves the tracker running.
@@ -127,9 +128,12 @@ class GaussianNode(StageNode):
     def _send_detached(self) -> None:
         self._detached.send_changes(lambda: self._stage.detached_changes())
 
-    def _keep_tracking(self, tracking: TrackingState) -> None:
+    def _describe_origin(self) -> Origin:
+        return Origin(self._stage.next_keyframe_id, SlamState(self._stage.tracking, self._fix))
+
+    def _keep_tracking(self, slam: SlamState) -> None:
         if self._tracking.epoch == self._epoch:
-            self._stage.tracking = tracking
+            self._stage.tracking, self._fix = slam.tracking, slam.fix
             self._unsaved |= len(self._stage) > 0
 
     def _rewind_views(self) -> None:

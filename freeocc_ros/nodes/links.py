@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 from std_msgs.msg import UInt64
 
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.frames import Keyframe, PoseCorrection
+from freeocc_ros.core.frames import Keyframe, OdometryFix, PoseCorrection
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, VoxelUpdate
@@ -39,11 +39,19 @@ class Step:
 
 
 @dataclass(frozen=True)
+class SlamState:
+    """What outlives the slam node. Only `tracking` goes into a map file, since odometry does not outlast a run."""
+
+    tracking: TrackingState
+    fix: OdometryFix | None = None
+
+
+@dataclass(frozen=True)
 class Origin:
     """The map that the slam stage is to extend."""
 
     next_keyframe_id: int
-    tracking: TrackingState
+    slam: SlamState
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class Link(Generic[Value]):
 
 
 ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
-TRACKING = Link("tracking", TrackingState, 4, lossy=True)  # slam to gaussian
+TRACKING = Link("tracking", SlamState, 4, lossy=True)  # slam to gaussian
 VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
 FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
 GAUSSIANS = Link("gaussians", GaussianUpdate, 64, split=split_gaussians)  # gaussian to occupancy

@@ -3,15 +3,17 @@
 import time
 from dataclasses import replace
 
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Path
 
+from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import quaternion_from_matrix
 from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.nodes import conversions, links, warmup
 from freeocc_ros.nodes.camera_input import CameraInput
-from freeocc_ros.nodes.links import NO_EPOCH, Origin, Receiver, Sender, Step
+from freeocc_ros.nodes.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
 from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.nodes.slam_session import SlamSession
 from freeocc_ros.nodes.stage_node import StageNode
@@ -32,14 +34,15 @@ class SlamNode(StageNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         warmup.slam(self.config)
-        self._session = SlamSession(self.config, 0, TrackingState())
+        self._session = SlamSession(self.config, 0, SlamState(TrackingState()))
         self._camera: CameraInput | None = None
         self._share_seconds = _SHARE_EVERY_S
         self._tf = TfOutput(self)
         self._pose = self.create_publisher(PoseStamped, "pose", 10)
+        self._uncertain_pose = self.create_publisher(PoseWithCovarianceStamped, "pose_with_covariance", 10)
         self._path = LatchedOutput(self, Path, "path", self._path_so_far, SLOW_OUTPUT)
         self._steps = Sender(self, links.keyframes(self.config), self._make_up_for_losses)
-        self._tracking = Sender(self, links.TRACKING, lambda: self._session.tracking_state())
+        self._tracking = Sender(self, links.TRACKING, lambda: self._session.state())
         self._share = Throttle(self, lambda: self._share_seconds, self._share_tracking)
         self._origin = Receiver(self, links.ORIGIN, self._begin)
         if self.config.live.path_topic:
@@ -49,13 +52,19 @@ class SlamNode(StageNode):
 
     def examine(self) -> None:
         stage = self._session.stage
-        self.health.values |= {"poses": stage.source, "loops": stage.loops, "unposed": stage.unposed}
+        self.health.values |= {
+            "poses": stage.source,
+            "loops": stage.loops,
+            "graph nodes": stage.nodes,
+            "unposed": stage.unposed,
+        }
         if self._camera:
             self._camera.examine()
 
     def _begin(self, origin: Origin) -> None:
         if self._origin.epoch != self._steps.epoch:
-            self._session = SlamSession(self.config, origin.next_keyframe_id, origin.tracking)
+            self._session = SlamSession(self.config, origin.next_keyframe_id, origin.slam)
+            self._tf.forget()
             self._steps.restart(self._origin.epoch)
             self._tracking.epoch = self._origin.epoch
             self._path.changed()
@@ -79,10 +88,12 @@ class SlamNode(StageNode):
             self._share.request()
             self._path.changed()
         if result.pose is not None:
-            head = header(self.config.input.map_frame, frame.stamp)
-            self._pose.publish(stamped_pose(head, result.pose[:3, 3], quaternion_from_matrix(result.pose)))
-        camera.poses = self._session.stage.source
-        if self._session.stage.tracks and self.config.live.publish_tf:
+            self._publish_pose(frame.stamp, result.pose, result.covariance)
+        stage = self._session.stage
+        camera.poses = self.config.slam.poses if stage.tracks else stage.source  # an outside SLAM may yet start
+        if result.state in ("detached", "mislocalised") or not stage.tracks:
+            self._tf.forget()
+        elif self.config.live.publish_tf:
             self._tf.publish(camera.frame_id, frame.stamp, result.pose, camera.transforms)
         self.health.values["state"] = result.state
         self.health.delay("latency", time.monotonic() - camera.released_at)
@@ -91,9 +102,15 @@ class SlamNode(StageNode):
         else:
             self.health.clear("state")
 
+    def _publish_pose(self, stamp: float, pose: Pose, covariance: Array | None) -> None:
+        message = stamped_pose(header(self.config.input.map_frame, stamp), pose[:3, 3], quaternion_from_matrix(pose))
+        self._pose.publish(message)
+        if covariance is not None and self._uncertain_pose.get_subscription_count():
+            self._uncertain_pose.publish(conversions.with_covariance(message, pose, covariance))
+
     def _share_tracking(self) -> None:
         """For the map file. It is sent whole, so the larger it is, the more seldom."""
-        size = self._tracking.send(self._session.tracking_state())
+        size = self._tracking.send(self._session.state())
         self._share_seconds = _SHARE_EVERY_S + size / _SHARED_BYTES_PER_S
 
     def _make_up_for_losses(self) -> Step:

@@ -5,15 +5,15 @@ import numpy as np
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, PoseCorrection
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.gaussians.state import TrackingState
+from freeocc_ros.nodes.links import SlamState
 from freeocc_ros.slam.stage import SlamResult
 from freeocc_ros.storage.tracking import resume_slam, tracking_state
 
 
 class SlamSession:
-    def __init__(self, config: Config, first_keyframe_id: int, earlier: TrackingState) -> None:
-        self.stage = resume_slam(config, first_keyframe_id, earlier, background=True)
-        self._earlier = earlier
+    def __init__(self, config: Config, first_keyframe_id: int, earlier: SlamState) -> None:
+        self.stage = resume_slam(config, first_keyframe_id, earlier.tracking, background=True, fix=earlier.fix)
+        self._earlier = earlier.tracking
         self._anchors: dict[int, tuple[Pose, int]] = {}
         self._scaled = True
 
@@ -31,5 +31,5 @@ class SlamSession:
         poses, fragments = map(np.array, zip(*self._anchors.values(), strict=True))
         return PoseCorrection(np.array(list(self._anchors)), poses, fragments, self._scaled)
 
-    def tracking_state(self) -> TrackingState:
-        return tracking_state(self.stage, self._earlier)
+    def state(self) -> SlamState:
+        return SlamState(tracking_state(self.stage, self._earlier), self.stage.odometry_fix())

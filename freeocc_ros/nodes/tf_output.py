@@ -34,6 +34,11 @@ class TfOutput:
             ]
         self._parents |= {frame_name(item.child_frame_id): frame_of(item) for item in message.transforms}
 
+    def forget(self) -> None:
+        """The last `map` to `odom` no longer holds, or is no longer ours to send."""
+        self._map_from_odom = None
+        self._node.health.clear("tf")
+
     def publish(self, camera: str, stamp: float, pose: Pose | None, transforms: Transforms) -> None:
         """With no pose, odometry carries the last one on."""
         above = self._ancestry(camera)

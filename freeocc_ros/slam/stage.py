@@ -102,6 +102,11 @@ class SlamStage:
     def loops(self) -> int:
         return self._front_end.loops if self._front_end else 0
 
+    @property
+    def nodes(self) -> int:
+        """The size of the pose graph."""
+        return len(self._graph)
+
     def process(self, frame: Frame) -> SlamResult:
         settling, known_nodes = not self._exposure.settled, len(self._graph)
         self._exposure.observe(frame)

@@ -9,18 +9,20 @@ from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.alignment.dense import align
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.overlap import Overlap, overlap
+from freeocc_ros.slam.alignment.template import Template
 from freeocc_ros.slam.alignment.thumbnail import Thumbnail
-from freeocc_ros.slam.graph.loops import LARGEST_TIE, LOCAL_DRIFT_M
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, inverse, tidied
 
 _WITNESSES = 4
 _STEP = (0.3, math.radians(20.0))  # from one frame to the next
+_ROUGH = (0.2, math.radians(8.0))  # how wrong a pose may be and still be right
 _CHECK_EVERY = (0.1, math.radians(5.0))
-_VOUCHED_FOR_M = 1.5
-_TURN_M = 0.3  # what a radian counts for
-_SUSPECT_S = 1.0
+_TURN_M = 0.3  # what a radian counts for, in metres of travel
+_VOUCHED_FOR_M = 1.5  # so far does a confirmed pose stay beyond doubt,
+_SUSPECT_FOR_M = 3.0  # and a contradicted one in doubt
 
 
 @dataclass(frozen=True)
@@ -38,59 +40,80 @@ class MapCheck:
     def __init__(self, graph: PoseGraph, references: References) -> None:
         self._graph = graph
         self._references = references
-        self._last: tuple[Thumbnail, RelativePose] | None = None  # the last view that passed
-        self._checked: RelativePose | None = None  # the last that was held against the map
-        self._contradicted_at: float | None = None  # while views fail
-        self.since_confirmed = self.since_recognised = math.inf  # metres of travel
+        self._last: tuple[DepthFrame, RelativePose] | None = None
+        self._checked: RelativePose | None = None  # the last pose that was held against the map
+        # Metres of travel, with no leap.
+        self.since_recognised = self._since_confirmed = self._since_contradicted = math.inf
 
     def passes(self, view: DepthFrame, relative: RelativePose) -> bool:
-        graph, stamp = self._graph, view.frame.stamp
-        pose, steady, carried_off = graph.pose_of(relative), False, False
+        if view.blank:
+            return self._since_contradicted >= _SUSPECT_FOR_M
+        graph = self._graph
+        pose, way, belied = graph.pose_of(relative), math.inf, False
         if self._last and graph.fragments[self._last[1].node] == graph.fragments[relative.node]:
             before = graph.pose_of(self._last[1])
-            step, seen = separation(before, pose), overlap(self._last[0], before, view.still_thumbnail, pose)
-            # A thing that comes or goes changes the view one way only, and leaves the floor as it was.
-            one_thing = (seen.only_added or seen.only_removed) and not seen.other_texture
-            carried_off = seen.other_shape and not (seen.same_texture or one_thing)
-            steady = not (carried_off or exceeds(step, _STEP) or self._contradicted_at is not None)
-        way = step[0] + _TURN_M * step[1] if steady else math.inf
-        self.since_confirmed, self.since_recognised = self.since_confirmed + way, self.since_recognised + way
-        if not steady or self._checked is None or exceeds(separation(graph.pose_of(self._checked), pose), _CHECK_EVERY):
-            self._checked = relative
-            verdict = self.verdict(view, pose, relative.node, distant_only=steady)
-            excused = steady and (verdict.only_added or self.since_confirmed < _VOUCHED_FOR_M)
-            if (verdict.contradicted and not excused) or (carried_off and not verdict.confirmed):
-                self._contradicted_at = stamp
-                return False
-            suspect = self._contradicted_at is not None and 0.0 <= stamp - self._contradicted_at < _SUSPECT_S
-            if suspect and not verdict.confirmed:
-                return False
-            self.since_confirmed = 0.0 if verdict.confirmed else self.since_confirmed
+            step, belied = separation(before, pose), _belied(self._last[0], before, view, pose)
+            if not (belied or exceeds(step, _STEP)):
+                way = step[0] + _TURN_M * step[1]
+        self._last = view, relative
+        self.since_recognised += way
+        self._since_confirmed += way
+        self._since_contradicted += way
+        steady = math.isfinite(way) and self._since_contradicted >= _SUSPECT_FOR_M
+        if steady and self._checked and not exceeds(separation(graph.pose_of(self._checked), pose), _CHECK_EVERY):
+            return True
+        self._checked, verdict = relative, self.verdict(view, pose, relative.node, steady)
+        excused = steady and (verdict.only_added or self._since_confirmed < _VOUCHED_FOR_M)
+        if verdict.confirmed:
+            self._since_confirmed, self._since_contradicted = 0.0, math.inf
             self.since_recognised = 0.0 if verdict.recognised else self.since_recognised
-        self._last, self._contradicted_at = (view.still_thumbnail, relative), None
-        return True
+        elif belied or (verdict.contradicted and not excused):
+            self._since_contradicted = 0.0
+        return self._since_contradicted >= _SUSPECT_FOR_M
 
-    def verdict(self, view: DepthFrame, pose: Pose, node: int, distant_only: bool) -> Verdict:
-        """Of the references in a node's fragment. Those that are not distant from it share any error that it has."""
+    def verdict(self, view: DepthFrame, pose: Pose, node: int, steady: bool) -> Verdict:
+        """By the references of a node's fragment.
+
+        If the camera came `steady` from that node, those close to it share any error that it has, and have no say.
+        Nor does other texture count against it then, as a little drift is enough for that.
+        """
         graph, references, small = self._graph, self._references, view.still_thumbnail
         among = graph.fragments == graph.fragments[node]
-        if distant_only:
+        if steady:
             among[[other for other in graph.drift_bounds(node, LOCAL_DRIFT_M) if other >= graph.fixed]] = False
         witnesses = references.in_view(small.camera, pose, np.flatnonzero(among).tolist(), _WITNESSES)
         seen = [overlap(references.thumbnail(other), graph.poses[other], small, pose) for other in witnesses]
         if any(each.same_texture for each in seen):
             return Verdict(confirmed=True, recognised=True)
         total = sum(seen, Overlap())
-        if not (total.other_shape and any(each.other_shape for each in seen)):
+        reshaped = total.other_shape and any(each.other_shape for each in seen)
+        if not reshaped and (steady or not total.other_texture):
             return Verdict(confirmed=any(each.same_shape for each in seen))
-        confirmed = self._fits_nearby(view, pose, witnesses)
-        return Verdict(confirmed, confirmed, not confirmed, total.only_added)
+        # An outside pose is seldom good enough for textures to coincide, so let the view settle first.
+        for other in references.nearest(pose, witnesses, 2, within=math.inf):
+            settled = _settled(references.template(other), references.thumbnail(other), graph.poses[other], view, pose)
+            if settled is not None and not exceeds(separation(settled, pose), _ROUGH):
+                return Verdict(confirmed=True, recognised=True)
+        return Verdict(contradicted=True, only_added=reshaped and total.only_added)
 
-    def _fits_nearby(self, view: DepthFrame, pose: Pose, witnesses: list[int]) -> bool:
-        """An outside pose is seldom good enough for textures to coincide, so let the view settle first."""
-        for other in self._references.nearest(pose, witnesses, 1, within=2.0):
-            known, guess = self._graph.poses[other], tidied(inverse(self._graph.poses[other]) @ pose)
-            offset = align(self._references.template(other), view.still, guess, NO_PRIOR).offset
-            seen = overlap(self._references.thumbnail(other), known, view.still_thumbnail, known @ offset)
-            return seen.same_texture and not exceeds(separation(offset, guess), LARGEST_TIE)
+
+def _belied(last: DepthFrame, before: Pose, view: DepthFrame, pose: Pose) -> bool:
+    """Whether two frames in a row show that the camera did not move as it is said to have."""
+    seen = overlap(last.still_thumbnail, before, view.still_thumbnail, pose)
+    if seen.same_texture:
         return False
+    # A thing that comes or goes changes the view one way only, and leaves the rest as it was.
+    senseless = seen.other_shape and (seen.other_texture or not (seen.only_added or seen.only_removed))
+    if not (senseless or seen.other_texture or exceeds(separation(before, pose), _STEP)):
+        return False
+    settled = _settled(last.template, last.still_thumbnail, before, view, before)
+    if settled is None:
+        unexplained = senseless or seen.other_texture
+        return unexplained and _settled(last.template, last.still_thumbnail, before, view, pose) is None
+    return exceeds(separation(settled, pose), _ROUGH)
+
+
+def _settled(template: Template, known: Thumbnail, known_pose: Pose, view: DepthFrame, guess: Pose) -> Pose | None:
+    """The pose to which a view aligns with a known one, if their textures then agree."""
+    pose = known_pose @ align(template, view.still, tidied(inverse(known_pose) @ guess), NO_PRIOR).offset
+    return pose if overlap(known, known_pose, view.still_thumbnail, pose).same_texture else None

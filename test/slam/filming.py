@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from freeocc_ros.core.config import Config
+from freeocc_ros.core.config.loading import build_config
+from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.slam.stage import SlamStage
 from scenes.film import film
 from scenes.sensor import d435i
@@ -47,3 +49,17 @@ def fused_poses(results):
             anchors.setdefault(view.submap, (view.anchor_pose, view.fragment))
             held[keyframe.stamp] = view.submap, np.linalg.inv(view.anchor_pose) @ view.pose
     return {stamp: (anchors[submap][0] @ local, anchors[submap][1]) for stamp, (submap, local) in held.items()}
+
+
+def trusted_errors(results, path):
+    """The distance from the truth of each pose that was given out as it came, once the first is made to coincide."""
+    pairs = [(result.pose, pose) for result, pose in zip(results, path.poses, strict=False) if result.pose is not None]
+    poses, truth = map(np.array, zip(*pairs, strict=True))
+    return np.linalg.norm((truth[0] @ np.linalg.inv(poses[0]) @ poses - truth)[:, :3, 3], axis=1)
+
+
+def mapped(frames, resume=None):
+    """A pipeline without semantics that has taken the frames."""
+    pipeline = Pipeline(build_config({"semantics.enabled": False}), resume)
+    pipeline.run(frames)
+    return pipeline

@@ -1,7 +1,7 @@
 """Dense alignment of a view to a template, by depth and brightness together, from coarse to fine."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -93,8 +93,7 @@ def align(template: Template, pyramid: Pyramid, guess: Pose, prior: Array) -> Al
         held = motions.T @ prior
         pose = pose @ from_twist(-motions @ np.linalg.solve(held @ motions, held @ to_twist(guess @ pose)))
     offset = tidied(inverse(pose))
-    found = {"offset": offset, "information": information, "gain": gain, "skew": from_twist(skew)}
-    return Alignment(**vars(agreement), **found, degenerate=motions.size > 0)
+    return Alignment(*astuple(agreement), offset, information, motions.size > 0, gain, from_twist(skew))
 
 
 def compare(samples: Samples, level: Level, fit: Alignment) -> Agreement:

@@ -65,7 +65,7 @@ def _spread(keypoints: Sequence[cv2.KeyPoint], shape: tuple[int, ...]) -> list[c
     """The strongest of each cell in turn."""
     if len(keypoints) <= _COUNT:
         return list(keypoints)
-    cells = (cv2.KeyPoint.convert(keypoints) * _GRID // np.array(shape[::-1])) @ (1, _GRID)
+    cells = (np.asarray(cv2.KeyPoint.convert(keypoints)) * _GRID // np.array(shape[::-1])) @ (1, _GRID)
     order = np.lexsort(([-keypoint.response for keypoint in keypoints], cells))
     ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
     return [keypoints[index] for index in order[np.argsort(ranks, kind="stable")[:_COUNT]]]

@@ -16,6 +16,8 @@ from freeocc_ros.slam.rigid import inverse
 
 FARTHEST_M = 6.0
 _POSE_ERROR = (0.1, 0.03)  # m, and m for each metre of depth
+_CLOSEST = 8.0  # times nearer, up to which a surface counts by its size in the other view
+_HOUSING_M = 0.08
 _PATCH = 10  # pixels along a side
 _FAINTEST = 3.0  # grey levels
 _ALIKE, _UNLIKE = 0.6, 0.2  # correlations
@@ -91,8 +93,12 @@ def _count(
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             own = depth[row, column]
-            u, v, z = projected(other_lens, moved(motion, lifted(lens, column, row, own), 1.0))
-            if not (0.0 < own < FARTHEST_M and 0.2 < z < FARTHEST_M):
+            point = moved(motion, lifted(lens, column, row, own), 1.0)
+            if own > _HOUSING_M and point[0] ** 2 + point[1] ** 2 + point[2] ** 2 < _HOUSING_M**2:
+                seen_through += int(_CLOSEST**2)  # the other camera would be inside this surface
+                continue
+            u, v, z = projected(other_lens, point)
+            if not (0.0 < own < FARTHEST_M and 0.05 < z < FARTHEST_M):
                 continue
             near, far = span(other_depth, u, v)
             margin = depth_noise(max(own, z)) + _POSE_ERROR[0] + _POSE_ERROR[1] * z
@@ -101,7 +107,7 @@ def _count(
             normal = normals[row, column]
             upright = abs(normal[0] * up[0] + normal[1] * up[1] + normal[2] * up[2]) < LEVEL_COSINE
             if z < near - margin:
-                seen_through += upright
+                seen_through += upright * int(min(max(own / z, 1.0), _CLOSEST) ** 2)  # it would fill so many pixels
                 continue
             agreed += upright
             if abs(other_depth[int(v + 0.5), int(u + 0.5)] - z) < margin:

@@ -18,6 +18,7 @@ _MEASURED = 0.01  # 1/m, the error of an inverse depth
 _UNMEASURED = (0.25, 0.3)  # the inverse depth of a corner that has none, and its error
 _INDEPENDENT = 0.2  # one corner is found at several scales
 _LOOSE = information((1.0, 1.0))
+_GUESSED = information((0.01, 1.0))  # without depth, a step aside looks much like a turn
 _STEPS = 8
 
 
@@ -93,6 +94,7 @@ def _refine(rays: Array, depths: Array, seen: Array, start: Pose, sigma: float) 
     with no depth is held only to its epipolar line.
     """
     ranged, pose = depths > 0, start
+    prior = _LOOSE if ranged.sum() >= MIN_INLIERS else _GUESSED
     inverse_depths = np.where(ranged, 1.0 / np.maximum(depths, 0.05), _UNMEASURED[0])
     variances = np.where(ranged, _MEASURED, _UNMEASURED[1]) ** 2
     for _ in range(_STEPS):
@@ -106,7 +108,7 @@ def _refine(rays: Array, depths: Array, seen: Array, start: Pose, sigma: float) 
         squares = np.einsum("ni,nij,nj->n", residuals, weights, residuals)
         jacobians = pixel_jacobians(pixels, inverse_depths / z[:, 0])
         weighted = (weights @ jacobians * (_INDEPENDENT / (1.0 + squares / 4.0))[:, None, None]).reshape(-1, 6)
-        hessian = weighted.T @ jacobians.reshape(-1, 6) + _LOOSE
-        gradient = weighted.T @ residuals.ravel() + _LOOSE @ to_twist(pose @ inverse(start))
+        hessian = weighted.T @ jacobians.reshape(-1, 6) + prior
+        gradient = weighted.T @ residuals.ravel() + prior @ to_twist(pose @ inverse(start))
         pose = from_twist(-np.linalg.solve(hessian, gradient)) @ pose
     return pose, hessian, squares < _INLIER_SIGMAS**2

@@ -37,6 +37,16 @@ Template = list[Samples]
 """Coarsest first."""
 
 
+@dataclass(frozen=True)
+class Split:
+    foreground: Samples  # of the finest level
+    background: Template
+
+    @classmethod
+    def of(cls, template: Template, foreground: Array, camera: Camera) -> "Split":
+        return cls(template[-1].outside(~foreground, camera), [level.outside(foreground, camera) for level in template])
+
+
 def build_template(pyramid: Pyramid) -> Template:
     return [_sample(level) for level in pyramid]
 

@@ -125,7 +125,7 @@ class ExternalFrontEnd:
         if not graph.fixed and beyond_drift(graph, self._last.node, gap[0]):
             return False  # all of the map will move
         view = DepthFrame(frame)
-        before, after = (self._check.verdict(view, each, self._last.node, distant_only=True) for each in (held, pose))
+        before, after = (self._check.verdict(view, each, self._last.node, steady=True) for each in (held, pose))
         if after.recognised:
             return False
         return before.recognised or self._check.since_recognised < _JUST_M or after.contradicted > before.contradicted

@@ -7,7 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.alignment.dense import Quality, align
-from freeocc_ros.slam.alignment.overlap import FARTHEST_M, Overlap, overlap
+from freeocc_ros.slam.alignment.overlap import Overlap, overlap
 from freeocc_ros.slam.graph.loops import correction, recognise, unambiguous
 from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
@@ -16,11 +16,12 @@ from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, information, inverse
 
 _CHECKED_DRIFT_M = 1.0  # views that may have drifted further from the joint say nothing of it
 _MOST_CHECKS = 40
-_MOST_VIEWS = 400  # in a cloud
+_MOST_VIEWS = 200  # in a cloud
 _WIDEST_M = 25.0  # of a search
 _GROWTH = 1.3
 _FEWEST_NODES = 4
 _FEWEST_WITNESSES = 3
+_FEWEST_ALIKE, _FEWEST_ALIKE_WITH_CORNERS = 40, 15  # patches; plain places all look the same
 _JOINT = information((0.03, 0.02))
 
 
@@ -54,7 +55,10 @@ class Joiner:
         if not (edges and unambiguous(graph, edges) and self._within_reach(graph, edges[0])):
             return None
         pairs = _pairs(graph, references, edges[0])
-        return None if _contradicted(graph, references, correction(graph, edges[0]), pairs) else edges[0]
+        textured = sum(pair.overlap.alike for pair in pairs) >= _FEWEST_ALIKE_WITH_CORNERS
+        return (
+            edges[0] if textured and not _contradicted(graph, references, correction(graph, edges[0]), pairs) else None
+        )
 
     def by_shape(self, graph: PoseGraph, references: References, node: int, last_chance: bool = False) -> Edge | None:
         """Lay a node's surroundings over each other fragment. That is tried again whenever its own has grown."""
@@ -87,7 +91,9 @@ class Joiner:
             pairs = _pairs(graph, references, Edge(theirs[0], node, inverse(graph.poses[theirs[0]]) @ pose, _JOINT))
             total = sum((pair.overlap for pair in pairs), Overlap())
             witnesses = [pair for pair in pairs if pair.overlap.same_texture and not pair.overlap.other_shape]
-            if len(witnesses) < _FEWEST_WITNESSES or not (total.same_texture and total.same_shape):
+            if len(witnesses) < _FEWEST_WITNESSES or total.alike < _FEWEST_ALIKE:
+                continue
+            if not (total.same_texture and total.same_shape):
                 continue
             best = max(witnesses, key=lambda pair: pair.overlap.alike)
             edge = Edge(
@@ -112,15 +118,8 @@ class Joiner:
 
 
 def _cloud(graph: PoseGraph, references: References, nodes: list[int]) -> Cloud:
-    parts = []
-    for node in references.varied(nodes, _MOST_VIEWS):
-        view = references.thumbnail(node)
-        points, normals = view.camera.unproject(view.depth)[::2, ::2], view.normals[::2, ::2]
-        known = normals.any(axis=2) & (points[..., 2] < 0.75 * FARTHEST_M)
-        parts.append(Cloud(points[known], normals[known]).moved(graph.poses[node]))
-    return Cloud(
-        *(np.concatenate(arrays) for arrays in zip(*((p.points, p.normals) for p in parts), strict=True))
-    ).thinned()
+    chosen = references.varied(nodes, _MOST_VIEWS)
+    return Cloud.of([references.thumbnail(node) for node in chosen], graph.poses[chosen])
 
 
 def _pairs(graph: PoseGraph, references: References, edge: Edge) -> list[_Pair]:
@@ -138,7 +137,7 @@ def _pairs(graph: PoseGraph, references: References, edge: Edge) -> list[_Pair]:
 
 def _contradicted(graph: PoseGraph, references: References, motion: Pose, pairs: list[_Pair]) -> bool:
     """Furniture gets moved, so some views may differ in shape. Walls seldom get repainted: two such are enough."""
-    repainted, reshaped, telling = set(), set(), set()
+    repainted, reshaped, telling = set[int](), set[int](), set[int]()
     for pair in pairs:
         seen = pair.overlap
         if seen.same_shape or seen.other_shape or seen.same_texture or seen.other_texture:

@@ -14,7 +14,7 @@ from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.features import Features, detect, likeness
 from freeocc_ros.slam.alignment.overlap import FARTHEST_M
 from freeocc_ros.slam.alignment.pyramid import Pyramid, build_pyramid
-from freeocc_ros.slam.alignment.template import Template, build_template
+from freeocc_ros.slam.alignment.template import Split, Template, build_template
 from freeocc_ros.slam.alignment.thumbnail import Thumbnail
 from freeocc_ros.slam.dynamics.segments import dominant
 from freeocc_ros.slam.graph.database import MAX_SNAPSHOTS, RelocalisationDatabase, Snapshot
@@ -26,6 +26,7 @@ _SPACING_M = 0.8
 _OUTLINE = 32
 _LEAST_IN_VIEW = 4
 _ON_NODE = (1e-3, 1e-3)
+_AT_THE_LENS_M = 0.7  # a wall this close may block the view between two points of an outline
 _READY = 96  # templates of some 300 kB each
 
 
@@ -67,7 +68,7 @@ class References:
         self.by_node = by_node
         self._graph = graph
         self._ready: dict[int, Reference] = {}  # least recently used first
-        self._background: tuple[int, Template | None] = -1, None
+        self._split: tuple[int, Split | None] = -1, None
 
     @classmethod
     def recall(cls, graph: PoseGraph, memory: RelocalisationDatabase) -> "References":
@@ -106,14 +107,13 @@ class References:
             self._ready.pop(next(iter(self._ready))).ready = None
         return place.ready
 
-    def background(self, node: int) -> Template | None:
-        """Its template without the things that could drag an alignment; None if there are none."""
-        if self._background[0] != node:
+    def split(self, node: int) -> Split | None:
+        """Its template with the things that could drag an alignment set apart; None if there are none."""
+        if self._split[0] != node:
             small = self.thumbnail(node)
             mask = dominant(small, self._graph.poses[node][2, :3])
-            rest = [samples.outside(mask, small.camera) for samples in self.template(node)]
-            self._background = node, rest if mask.any() else None
-        return self._background[1]
+            self._split = node, Split.of(self.template(node), mask, small.camera) if mask.any() else None
+        return self._split[1]
 
     def nearest(self, pose: Pose, among: Iterable[int], count: int, within: float) -> list[int]:
         """The places that should see most of what this pose sees."""
@@ -126,10 +126,10 @@ class References:
         nodes = np.array([node for node in among if node in self.by_node], int)
         nodes = nodes[np.linalg.norm(self._graph.poses[nodes, :3, 3] - pose[:3, 3], axis=1) < 1.5 * FARTHEST_M]
         outlines = np.reshape([self.by_node[node].outline for node in nodes], (-1, _OUTLINE, 4))
-        u, v, z = np.moveaxis(
-            camera.matrix @ (inverse(pose) @ self._graph.poses[nodes])[:, :3] @ outlines.swapaxes(1, 2), 1, 0
-        )
-        shown = ((z < FARTHEST_M) & (u > 0) & (u < camera.width * z) & (v > 0) & (v < camera.height * z)).sum(axis=1)
+        points = (inverse(pose) @ self._graph.poses[nodes])[:, :3] @ outlines.swapaxes(1, 2)
+        u, v, z = np.moveaxis(camera.matrix @ points, 1, 0)
+        ahead = (z < FARTHEST_M) & (u > 0) & (u < camera.width * z) & (v > 0) & (v < camera.height * z)
+        shown = (ahead | (np.linalg.norm(points, axis=1) < _AT_THE_LENS_M)).sum(axis=1)
         return _first(nodes[shown >= _LEAST_IN_VIEW], -shown[shown >= _LEAST_IN_VIEW], count)
 
     def thumbnail(self, node: int) -> Thumbnail:

@@ -17,8 +17,8 @@ from freeocc_ros.slam.mono.insertion import MonoInserter
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks, Matches
 from freeocc_ros.slam.mono.scale import ScaleAligner
 from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, View
-from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
-from freeocc_ros.slam.rigid import information, inverse
+from freeocc_ros.slam.motion import MotionModel, Prediction
+from freeocc_ros.slam.rigid import NO_PRIOR, information, inverse
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
 _NEIGHBOURS = 6

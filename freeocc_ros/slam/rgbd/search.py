@@ -10,7 +10,7 @@ from freeocc_ros.slam.alignment.dense import Alignment, Quality, align, compare
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.solver import FEW
 from freeocc_ros.slam.alignment.sparse import MIN_INLIERS, FeatureMatch, match
-from freeocc_ros.slam.alignment.template import Template
+from freeocc_ros.slam.alignment.template import Split, Template
 from freeocc_ros.slam.motion import Prediction
 from freeocc_ros.slam.rigid import NO_PRIOR, carried, exceeds, information, inverse, tidied, to_twist
 
@@ -19,7 +19,7 @@ _SAME_POSE = (0.08, 0.035)
 _LEAST_EXTENT = 0.1
 _SLIP_SIGMAS = 3.0
 _UNDRAGGED, _LEAST_SCORE = 0.85, 0.65
-_LEAST_BACKGROUND = 0.4  # of the view
+_LEAST_BACKGROUND = 0.7  # of the foreground's area
 _LEAST_DRAG_M = 0.02
 
 
@@ -61,14 +61,13 @@ def contradicts_odometry(fit: Alignment, start: Pose, prediction: Prediction) ->
     return prediction.measured and bool(gap @ prediction.information @ gap > _SLIP_SIGMAS**2)
 
 
-def by_background(
-    template: Template, background: Template, fit: Alignment, guess: Pose, view: DepthFrame, prior: Array
-) -> Alignment | None:
+def by_background(split: Split, fit: Alignment, guess: Pose, view: DepthFrame, prior: Array) -> Alignment | None:
     """The pose that the background alone gives, if the foreground has one of its own and `fit` has followed that.
 
     Near things outweigh all others in an alignment, so one that moves drags the pose before it can be seen to move.
     """
-    if len(background[-1].surfaces) < _LEAST_BACKGROUND * len(template[-1].surfaces):
+    foreground, background = split.foreground, split.background
+    if len(background[-1].surfaces) < _LEAST_BACKGROUND * len(foreground.surfaces):
         return None
     finest = view.pyramid[-1]
     dragged = compare(background[-1], finest, fit)
@@ -78,5 +77,4 @@ def by_background(
     gained = other.confirmed > dragged.confirmed + FEW and other.score > max(dragged.score + 0.12, _LEAST_SCORE)
     if not gained or separation(other.offset, fit.offset)[0] < _LEAST_DRAG_M:
         return None
-    near_now = compare(template[-1], finest, other).confirmed - other.confirmed
-    return other if near_now < 0.5 * (fit.confirmed - dragged.confirmed) else None
+    return other if compare(foreground, finest, other).score < 0.5 * compare(foreground, finest, fit).score else None

@@ -122,17 +122,15 @@ class Tracker:
     def _vetted(self, fit: Alignment, view: DepthFrame, last: _Fix, prediction: Prediction) -> Alignment:
         """Or the background's pose, where things in the foreground have dragged `fit` along."""
         node, start = last.relative.node, last.relative.offset
-        background = self._references.background(node)
-        if background is None:
+        split = self._references.split(node)
+        if split is None:
             return fit
         guess = tidied(start @ prediction.motion)
-        if other := by_background(
-            self._references.template(node), background, fit, guess, view, prediction.information
-        ):
-            self._references.by_node[node].ready = background
+        if other := by_background(split, fit, guess, view, prediction.information):
+            self._references.by_node[node].ready = split.background
             return other
         if contradicts_odometry(fit, start, prediction):
-            return align(background, view.pyramid, guess, prediction.information)
+            return align(split.background, view.pyramid, guess, prediction.information)
         return fit
 
     def _accept(self, fix: _Fix, last: _Fix, constrained: bool) -> None:

@@ -1,0 +1,134 @@
+"""Outside poses that are wrong, late or right against appearances."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from freeocc_ros.core.config.loading import build_config
+from freeocc_ros.slam.rigid import from_twist
+from freeocc_ros.slam.stage import SlamStage
+from scenes.interior import FLOOR, Palette, crate
+from scenes.layouts import furnished_room
+from scenes.paths import aimed, glide, timed
+from test.mapping_tools import as_set
+
+from .filming import covered, fused_poses, mapped, restamped, run, shoot
+
+ROOM = furnished_room()
+PATH = ROOM.path()
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return shoot(ROOM.scene, PATH, map_pose=True, odometry_drift=0.0)
+
+
+@pytest.fixture(scope="module")
+def saved(frames):
+    return mapped(frames).finish()
+
+
+def shifted(frames, x=0.0, y=0.0, yaw=0.0):
+    error = from_twist(np.array([0, 0, yaw, x, y, 0.0]))
+    return [replace(frame, map_pose=error @ frame.map_pose) for frame in frames]
+
+
+def harm(pipeline, saved):
+    """Voxels of the saved map that are now free, and new ones that touch none of them."""
+    pipeline.finish()
+    before, now = mapped([], saved).grid.occupied()["cell"], pipeline.grid.occupied()["cell"]
+    near = as_set((before[:, None] + np.indices((3, 3, 3)).reshape(3, -1).T - 1).reshape(-1, 3))
+    return len(as_set(before) & as_set(pipeline.grid.free_cells())), len(as_set(now) - near)
+
+
+@pytest.mark.parametrize("odometry", [True, False])
+@pytest.mark.parametrize(
+    ("start", "error"), [(0, {"x": 3.0}), (0, {"x": -3.0}), (20, {"y": 3.0}), (20, {"x": -2.1, "y": 2.1, "yaw": 1.0})]
+)
+def test_a_localiser_that_is_three_metres_wrong_harms_no_saved_map(frames, saved, start, error, odometry):
+    given = frames[:start] + shifted(frames[start : start + 30], **error) + frames[start + 30 : start + 45]
+    given = given if odometry else [replace(frame, odometry_pose=None) for frame in given]
+    pipeline = mapped(given, saved)
+    erased, stray = harm(pipeline, saved)
+    assert erased < 30
+    assert stray < 30
+    kept = pipeline.slam.trajectory()
+    assert len(kept.stamps) >= start + 13
+    assert np.allclose(kept.poses, PATH.poses[np.searchsorted(PATH.stamps, kept.stamps)], atol=0.01)
+
+
+@pytest.mark.parametrize("turn_rate", [0.3, 30.0])
+def test_a_robot_that_is_turned_by_hand_leaves_the_map_where_it_is(frames, turn_rate):
+    start = PATH.poses[30]
+    yaw = np.arctan2(start[1, 2], start[0, 2])
+    turn = [aimed(start[:3, 3], yaw + angle, 0.3) for angle in np.arange(0, np.pi / 2, turn_rate / 10)]
+    turn += [aimed(start[:3, 3], yaw + np.pi / 2, 0.3)] * 20
+    carried = [replace(frame, odometry_pose=start) for frame in shoot(ROOM.scene, timed(turn), map_pose=True)]
+    given = restamped(frames[:31] + carried)
+    stage, results = run(given)
+    assert not any(result.correction for result in results)
+    assert np.allclose(stage.trajectory().poses, [frame.map_pose for frame in given], atol=0.04)
+
+
+def test_a_robot_that_is_carried_off_unknown_to_its_localiser_fuses_nothing(frames):
+    stuck = {"map_pose": PATH.poses[-1], "odometry_pose": PATH.poses[-1]}
+    elsewhere = [replace(frame, **stuck) for frame in [covered(frames[0])] * 3 + [frames[45]] * 15]
+    _, results = run(restamped(frames + elsewhere))
+    assert {result.state for result in results[-16:]} == {"mislocalised"}
+    assert not any(result.keyframes or result.pose is not None for result in results[-16:])
+
+
+@pytest.mark.parametrize("error", [{}, {"x": 0.05, "yaw": 0.015}])
+def test_a_room_that_was_rearranged_is_updated(saved, error):
+    scene = furnished_room().scene
+    table = scene.box("table")
+    for name in ("table", "red cup", "yellow cup", "cabinet"):
+        scene.remove(name)
+    scene.add("wardrobe", crate(1.4, -0.75, (0.6, 1.0, 1.8), Palette(9).paint()))
+    pipeline = mapped(shifted(shoot(scene, PATH, map_pose=True), **error), saved)
+    assert pipeline.slam.unposed == 0
+    points = pipeline.grid.occupied()["point"]
+    assert np.count_nonzero(table.contains(points) & (points[:, 2] > FLOOR + 0.2)) < 30
+    assert scene.box("wardrobe").contains(points, 0.08).sum() > 300
+
+
+def test_a_door_that_shuts_before_a_still_camera_is_an_obstacle():
+    scene, still = furnished_room().scene, timed([PATH.poses[0]] * 10)
+    given = shoot(scene, still, map_pose=True)
+    scene.add("door", crate(0.1, 0, (0.05, 3.0, 2.0), Palette(9).paint()))
+    pipeline = mapped(restamped(given + shoot(scene, still, map_pose=True)))
+    pipeline.finish()
+    assert pipeline.slam.unposed == 0
+    assert scene.box("door").contains(pipeline.grid.occupied()["point"], 0.03).sum() > 100
+
+
+@pytest.mark.parametrize(("poses", "odometry"), [("auto", True), ("auto", False), ("external", True)])
+def test_the_map_moves_into_the_frame_of_a_slam_that_starts_late(frames, poses, odometry):
+    truth = shifted(frames[:70], x=2.0, y=-0.6, yaw=0.8)
+    given = [replace(frame, map_pose=None) for frame in truth[:50]] + truth[50:]
+    given = given if odometry else [replace(frame, odometry_pose=None) for frame in given]
+    stage, results = run(given, SlamStage(build_config({"slam.poses": poses})))
+    assert stage.source == "external"
+    assert np.allclose(stage.trajectory().poses, [frame.map_pose for frame in truth], atol=0.02)
+    held = fused_poses(results)
+    assert all(np.allclose(held[frame.stamp][0], frame.map_pose, atol=0.02) for frame in truth if frame.stamp in held)
+
+
+def test_a_late_slam_never_places_what_a_lost_tracker_had_mapped(frames):
+    unposed = [replace(frame, map_pose=None, odometry_pose=None) for frame in frames]
+    given = restamped(unposed[:20] + unposed[50:65] + [replace(frame, odometry_pose=None) for frame in frames[65:70]])
+    stage, results = run(given)
+    assert fused_poses(results)[0.0][1] != 0
+    assert np.allclose(stage.trajectory().poses[-10:], PATH.poses[60:70], atol=0.02)
+
+
+@pytest.mark.parametrize("odometry", [True, False])
+def test_the_graph_stops_growing_in_one_room(odometry):
+    lap = shoot(ROOM.scene, glide(ROOM.stops, rate=4), map_pose=True, odometry_drift=0.0 if odometry else None)
+    stage, sizes = SlamStage(build_config({})), []
+    for number in range(5):
+        run(restamped(lap, rate=4, start=number * len(lap) / 4), stage)
+        sizes.append(stage.nodes)
+    assert stage.unposed == 0
+    assert sizes[-1] == sizes[-3] < 1.5 * sizes[0]
