@@ -85,10 +85,10 @@ class LoopFinder:
             best = strangers[0]
             if self._within_reach(graph, best) and not _contradicted(graph, references, best):
                 return [best]
-        plausible = [edge for edge in edges_from(ours) if _explained(graph, edge, drift[edge.first])]
-        return self._confirmed(graph, plausible, node) if unambiguous(graph, plausible) else []
+        plausible = [edge for edge in edges_from(ours) if explained(graph, edge, drift[edge.first])]
+        return self.confirmed(graph, plausible, node) if unambiguous(graph, plausible) else []
 
-    def _confirmed(self, graph: PoseGraph, edges: list[Edge], node: int) -> list[Edge]:
+    def confirmed(self, graph: PoseGraph, edges: list[Edge], node: int) -> list[Edge]:
         self._waiting = [edge for edge in self._waiting if node - edge.second <= _PATIENCE]
         if not edges or not exceeds(misfit(graph, edges[0]), SMALL_DRIFT):
             return edges
@@ -120,7 +120,7 @@ def misfit(graph: PoseGraph, edge: Edge) -> tuple[float, float]:
     return separation(graph.offset(edge.first, edge.second), edge.offset)
 
 
-def _explained(graph: PoseGraph, edge: Edge, drift_bound: float) -> bool:
+def explained(graph: PoseGraph, edge: Edge, drift_bound: float) -> bool:
     return not exceeds(misfit(graph, edge), (0.15 + drift_bound, 0.1 + 0.25 * drift_bound))
 
 
