@@ -1,4 +1,4 @@
-"""DROID-SLAM as a back end of the slam stage."""
+"""DROID-SLAM as a front end of the slam stage."""
 
 import logging
 from collections import deque
@@ -13,7 +13,7 @@ from freeocc_ros.core.frames import Frame
 from freeocc_ros.slam.droid.depth import filtered_depth, has_changed, reduced_colour
 from freeocc_ros.slam.droid.install import Install
 from freeocc_ros.slam.droid.session import UNSURE, OutOfMemoryError, Session
-from freeocc_ros.slam.droid.track import Key, Track
+from freeocc_ros.slam.droid.track import DroidKeyframe, Track
 from freeocc_ros.slam.droid.units import Units
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
@@ -58,7 +58,7 @@ class DroidFrontEnd:
         self._frames = self._resting = self._unadjusted = self._rounds_owed = 0
         self._waiting: deque[tuple[int, Handover]] = deque()  # with the count of frames at which each came
         self._due: list[Handover] = []
-        self._revising: list[Key] = []
+        self._revising: list[DroidKeyframe] = []
         self._begun = self._ended = False  # begun: the graph is in step with this session
 
     def locate(self, frame: Frame) -> RelativePose | None:
@@ -66,19 +66,19 @@ class DroidFrontEnd:
         self._frames += 1
         if track.session.full:
             self._make_room()
-        is_key, self._last = track.add(frame), frame
+        is_keyframe, self._last = track.add(frame), frame
         if not track.session.ready:
             return None
-        self._resting = 0 if is_key else self._resting + 1
-        self._unadjusted += is_key
-        if is_key or not self._begun:
+        self._resting = 0 if is_keyframe else self._resting + 1
+        self._unadjusted += is_keyframe
+        if is_keyframe or not self._begun:
             self._follow(new_unit=not self._begun)
         else:
             self._adjust_at_rest()
         if not self._begun:
             return None
-        if not is_key:
-            return track.place(frame, len(track.keys) - 1)
+        if not is_keyframe:
+            return track.locate(frame, len(track.keys) - 1)
         self._remember(track.nodes[-1], frame)
         return RelativePose(track.nodes[-1], np.eye(4))
 

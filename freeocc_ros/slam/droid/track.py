@@ -24,7 +24,7 @@ _STEP_INFORMATION = information((0.005, 0.003))
 
 
 @dataclass(eq=False)
-class Key:
+class DroidKeyframe:
     stamp: float
     odometry_pose: Pose | None
     frame: Frame | None  # only the newest keep theirs
@@ -36,7 +36,7 @@ class Key:
 class Track:
     def __init__(self, graph: PoseGraph, start: Callable[[], Session], with_depth: bool) -> None:
         self.session = start()
-        self.keys: list[Key] = []  # one for each of the session's slots
+        self.keys: list[DroidKeyframe] = []  # one for each of the session's slots
         self._graph = graph
         self._start = start
         self._with_depth = with_depth
@@ -53,13 +53,13 @@ class Track:
     def nodes(self) -> list[int]:
         return [key.node for key in self.keys if key.node is not None]
 
-    def add(self, frame: Frame, key: Key | None = None) -> bool:
+    def add(self, frame: Frame, key: DroidKeyframe | None = None) -> bool:
         """Returns whether the frame became a keyframe. `key` is the one that it was in the last session."""
         tick = self.session.track(frame)
         if tick is None:
             return False
         by_tick = dict(zip(self._ticks, self.keys, strict=True))
-        by_tick[tick] = key or Key(frame.stamp, frame.odometry_pose, frame)
+        by_tick[tick] = key or DroidKeyframe(frame.stamp, frame.odometry_pose, frame)
         self._ticks = self.session.ticks()
         self.keys = [by_tick.pop(tick) for tick in self._ticks]
         for tick, dropped in by_tick.items():
@@ -70,14 +70,14 @@ class Track:
                 key is None
                 and dropped.node is not None
                 and dropped.frame
-                and (relative := self.place(dropped.frame, slot))
+                and (relative := self.locate(dropped.frame, slot))
             ):
                 self._graph.poses[dropped.node] = self._graph.pose_of(relative)
         for old in self.keys[:-OVERLAP]:
             old.frame = None
         return True
 
-    def place(self, frame: Frame, after: int) -> RelativePose | None:
+    def locate(self, frame: Frame, after: int) -> RelativePose | None:
         """Of a frame that is no keyframe, on the keyframe in the slot before it."""
         offset = stretched(inverse(self.session.poses()[after]) @ self.session.locate(frame, after), self.scale)
         return RelativePose(self.nodes[after], offset) if np.isfinite(offset).all() else None
@@ -116,7 +116,7 @@ class Track:
             if key.frame and not self.add(key.frame, key):
                 self._let_follow(key, self.keys[-1])
 
-    def _let_follow(self, dropped: Key, leader: Key) -> None:
+    def _let_follow(self, dropped: DroidKeyframe, leader: DroidKeyframe) -> None:
         if dropped.node is not None and leader.node is not None:
             self._followers.setdefault(leader.node, []).extend([dropped.node, *self._followers.pop(dropped.node, [])])
 

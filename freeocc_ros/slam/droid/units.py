@@ -7,7 +7,7 @@ import numpy as np
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.slam.droid.session import COARSENESS
-from freeocc_ros.slam.droid.track import Key, Track
+from freeocc_ros.slam.droid.track import DroidKeyframe, Track
 from freeocc_ros.slam.graph.pose_graph import PoseGraph
 from freeocc_ros.slam.mono.scale import ScaleAligner, metres_per_unit
 
@@ -37,7 +37,7 @@ class Units:
                 self._aligner.observe(graph.poses[node], camera.unproject(graph.growth / key.coarse).reshape(-1, 3))
                 self._seen = node
 
-    def _scale_by_odometry(self, keys: dict[int, Key]) -> None:
+    def _scale_by_odometry(self, keys: dict[int, DroidKeyframe]) -> None:
         graph = self._graph
         positions = {node: key.odometry_pose[:3, 3] for node, key in keys.items() if key.odometry_pose is not None}
         driven = np.linalg.norm(np.diff(np.reshape(list(positions.values()), (-1, 3)), axis=0), axis=1)

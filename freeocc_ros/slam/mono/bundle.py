@@ -104,7 +104,7 @@ def _accumulate(
 ) -> None:
     """Add each observation to the normal equations. Twists apply on the right, rotation first."""
     r, t, q = np.empty((3, 3)), np.empty(3), np.empty(3)
-    jacobian, places = np.empty(12), np.empty(12, np.int64)
+    jacobian, indices = np.empty(12), np.empty(12, np.int64)
     for s in range(len(observations)):
         p, camera = observations[s]["point"], observations[s]["camera"]
         host, rho, x, y = points[p]["host"], points[p]["inverse_depth"], points[p]["ray"][0], points[p]["ray"][1]
@@ -125,27 +125,27 @@ def _accumulate(
             count = 0
             if slots[camera] >= 0:
                 turn = gy * q[2] - gz * q[1], gz * q[0] - gx * q[2], gx * q[1] - gy * q[0]
-                count = _note(jacobian, places, count, slots[camera], turn, (-rho * gx, -rho * gy, -rho * gz))
+                count = _note(jacobian, indices, count, slots[camera], turn, (-rho * gx, -rho * gy, -rho * gz))
             if slots[host] >= 0:
                 hx = gx * r[0, 0] + gy * r[1, 0] + gz * r[2, 0]
                 hy = gx * r[0, 1] + gy * r[1, 1] + gz * r[2, 1]
                 hz = gx * r[0, 2] + gy * r[1, 2] + gz * r[2, 2]
                 turn = y * hz - hy, hx - x * hz, x * hy - y * hx
-                count = _note(jacobian, places, count, slots[host], turn, (rho * hx, rho * hy, rho * hz))
+                count = _note(jacobian, indices, count, slots[host], turn, (rho * hx, rho * hy, rho * hz))
             along = gx * t[0] + gy * t[1] + gz * t[2]
             weights[p] += weight * along * along
             pulls[p] += weight * along * residual
             for i in range(count):
                 weighted = weight * jacobian[i]
-                gradient[places[i]] += weighted * residual
-                coupling[p, places[i]] += weighted * along
+                gradient[indices[i]] += weighted * residual
+                coupling[p, indices[i]] += weighted * along
                 for j in range(count):
-                    hessian[places[i], places[j]] += weighted * jacobian[j]
+                    hessian[indices[i], indices[j]] += weighted * jacobian[j]
 
 
 @inlined
-def _note(jacobian: Array, places: Array, count: int, slot: int, turn: Vector, shift: Vector) -> int:
+def _note(jacobian: Array, indices: Array, count: int, slot: int, turn: Vector, shift: Vector) -> int:
     for i in range(3):
         jacobian[count + i], jacobian[count + 3 + i] = turn[i], shift[i]
-        places[count + i], places[count + 3 + i] = 6 * slot + i, 6 * slot + 3 + i
+        indices[count + i], indices[count + 3 + i] = 6 * slot + i, 6 * slot + 3 + i
     return count + 6

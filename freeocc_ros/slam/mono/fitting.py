@@ -1,4 +1,4 @@
-"""Fits a frame to the landmarks, and the landmarks to their key views."""
+"""Fits a frame to the landmarks, and the landmarks to their keyframes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
 from freeocc_ros.slam.mono.bundle import adjust
 from freeocc_ros.slam.mono.landmarks import SLOTS, Landmarks, Matches
-from freeocc_ros.slam.mono.views import View, inside, rays_of
+from freeocc_ros.slam.mono.views import MonoView, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 FEWEST_MATCHES = 20
@@ -45,7 +45,7 @@ class Fit:
         return len(self.matches) >= 2 * FEWEST_MATCHES and self.share >= 0.6
 
 
-def flow(marks: Landmarks, before: View, matches: Matches, view: View, guess: Pose) -> Matches:
+def flow(marks: Landmarks, before: MonoView, matches: Matches, view: MonoView, guess: Pose) -> Matches:
     """Follow some of the last frame's matches by optical flow, which reaches much further than a patch does."""
     matches = matches[np.arange(0, len(matches), 1 + len(matches) // _FLOW_POINTS)]
     directions = marks.directions(matches.points, guess)[0]
@@ -114,7 +114,7 @@ def _two_view_poses(marks: Landmarks, fit: Fit) -> list[Pose]:
 
 
 def refine(marks: Landmarks, graph: PoseGraph, slots: Array, odometry: Iterable[Edge], steps: int = 4) -> None:
-    """Adjust these key views and all that they see. A fragment's first view and a saved map's stay where they are."""
+    """Adjust these keyframes and all that they see. A fragment's first view and a saved map's stay where they are."""
     rows = marks.seen_from(*slots.tolist())
     involved = np.flatnonzero(np.isin(marks.observations["point"], rows))
     observations = marks.observations[involved]

@@ -1,4 +1,4 @@
-"""Making a frame a key view: its corners, the adjustment around it, and the map's scale."""
+"""Making a frame a keyframe: its corners, the adjustment around it, and the map's scale."""
 
 import logging
 import math
@@ -16,14 +16,14 @@ from freeocc_ros.slam.mono.fitting import refine
 from freeocc_ros.slam.mono.landmarks import EMPTY, SLOTS, Landmarks, Matches
 from freeocc_ros.slam.mono.relocalisation import remember
 from freeocc_ros.slam.mono.scale import ScaleAligner, metres_per_unit
-from freeocc_ros.slam.mono.views import View
+from freeocc_ros.slam.mono.views import MonoView
 from freeocc_ros.slam.rigid import information, inverse
 
 logger = logging.getLogger(__name__)
 
-_WINDOW = 8  # key views that are adjusted together
+_WINDOW = 8  # keyframes that are adjusted together
 _NEAR = 3
-_WEAK_TIE = 0.3  # with a smaller share of known depths among its matches, a key view may have lost the scale
+_WEAK_TIE = 0.3  # with a smaller share of known depths among its matches, a keyframe may have lost the scale
 _NEGLIGIBLE, _PLAUSIBLE = 0.02, 0.15  # changes of scale
 
 
@@ -36,13 +36,13 @@ class MonoInserter:
         self._marks = marks
         self._aligner = aligner
         self._odometry: deque[Edge] = deque(maxlen=SLOTS)
-        self._previous: tuple[int, Pose] | None = None  # the last key view's node and odometry
+        self._previous: tuple[int, Pose] | None = None  # the last keyframe's node and odometry
         self._height = 0.0  # of the camera above the floor, in the map's unit
         self._suspect = len(graph)  # the node from which on the scale may be off
         self._last_weak = self._last_measured = -1  # the last nodes that were weakly tied, and that saw the floor
 
-    def add(self, node: int, view: View, matches: Matches, odometry: Pose | None) -> Matches:
-        """Returns all the points that the new key view has."""
+    def add(self, node: int, view: MonoView, matches: Matches, odometry: Pose | None) -> Matches:
+        """Returns all the points that the new keyframe has."""
         graph, marks = self._graph, self._marks
         if marks.solid(matches.points).sum() <= _WEAK_TIE * len(matches):
             if self._last_weak != node - 1:
@@ -60,7 +60,7 @@ class MonoInserter:
         return marks.matches_of(slot)
 
     def distrust_odometry(self) -> None:
-        """Since the last key view."""
+        """Since the last keyframe."""
         self._previous = None
 
     def finish(self, node: int) -> None:

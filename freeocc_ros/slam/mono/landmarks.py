@@ -1,4 +1,4 @@
-"""The sparse map that a monocular camera tracks: a bounded set of key views, and the corners that each first saw."""
+"""The sparse map that a monocular camera tracks: a bounded set of keyframes, and the corners that each first saw."""
 
 import math
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph.pose_graph import PoseGraph
 from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT
 from freeocc_ros.slam.mono.patches import RADIUS, align_patches
-from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, find_corners, inside, rays_of
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, MonoView, find_corners, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 SLOTS = 64
 EMPTY = -1
-_KEY_STEP, _KEY_TURN = 0.07, math.radians(10.0)  # between key views; the step is a share of the typical depth
+_KEY_STEP, _KEY_TURN = 0.07, math.radians(10.0)  # between keyframes; the step is a share of the typical depth
 _PER_SLOT = 400
 _SPACING_PX = 9
 _LEAST_CORRELATION = 0.8
@@ -41,7 +41,7 @@ NO_MATCHES = Matches(np.zeros(0, int), np.zeros((0, 2)))
 
 
 class Landmarks:
-    """Key views sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
+    """Keyframes sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
 
     def __init__(self, graph: PoseGraph, camera: Camera) -> None:
         self.camera = camera
@@ -60,7 +60,7 @@ class Landmarks:
         return np.asarray(self._graph.poses[self.nodes])
 
     def add(self, node: int, grey: Array, matches: Matches) -> int:
-        """A key view takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
+        """A keyframe takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
         slot = int(self._used.argmin())
         hosts = self.observations["point"] // _PER_SLOT
         self.observations = self.observations[(self.observations["camera"] != slot) & (hosts != slot)]
@@ -81,7 +81,7 @@ class Landmarks:
         return slot
 
     def nearest(self, pose: Pose, node: int) -> tuple[Array, Array]:
-        """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new key view."""
+        """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new keyframe."""
         fragments = self._graph.fragments
         slots = np.flatnonzero((self.nodes != EMPTY) & (fragments[self.nodes] == fragments[node]))
         poses = self.poses[slots]
@@ -92,12 +92,12 @@ class Landmarks:
         return slots[order], gaps[order]
 
     def guess_depths(self, rows: Array, inverse_depths: Array) -> None:
-        """Young points are looked for at the depth last seen. Only key views make them surer."""
+        """Young points are looked for at the depth last seen. Only keyframes make them surer."""
         young = ~self.solid(rows)
         self.points["inverse_depth"][rows[young]] = inverse_depths[young]
 
     def stretch(self, slots: Array, factor: float) -> None:
-        """Multiply the depths that some key views host, the newest among them."""
+        """Multiply the depths that some keyframes host, the newest among them."""
         rows = self.hosted(*slots)
         self.points["inverse_depth"][rows] /= factor
         self.points["weight"][rows] *= factor**2
@@ -112,8 +112,8 @@ class Landmarks:
         return np.asarray(rows[self.points["weight"][rows] > 0])
 
     def seen_from(self, *slots: int) -> Array:
-        sighted = self.observations["point"][np.isin(self.observations["camera"], slots)]
-        return np.union1d(self.hosted(*slots), sighted)
+        observed = self.observations["point"][np.isin(self.observations["camera"], slots)]
+        return np.union1d(self.hosted(*slots), observed)
 
     def solid(self, rows: Array) -> Array:
         """A mask of the points whose depth is known."""
@@ -150,7 +150,7 @@ class Landmarks:
         ends = np.column_stack([points["ray"], np.ones(len(rows)), points["inverse_depth"]])
         return np.einsum("nij,nj->ni", motions[:, :3], ends), motions[:, :3, :3]
 
-    def search(self, view: View, pose: Pose, rows: Array) -> Matches:
+    def search(self, view: MonoView, pose: Pose, rows: Array) -> Matches:
         """Look for points near where a pose puts them; of those that crowd together, only for the best known."""
         camera = self.camera
         directions, rotations = self.directions(rows, pose)

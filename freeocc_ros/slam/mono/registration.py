@@ -9,7 +9,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.graph.pose_graph import Edge
 from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT, adjust
-from freeocc_ros.slam.mono.views import View, find_corners, homography, inside, rays_of
+from freeocc_ros.slam.mono.views import MonoView, find_corners, homography, inside, rays_of
 from freeocc_ros.slam.rigid import information, inverse
 
 _CORNERS = 200
@@ -18,7 +18,9 @@ _SIGMA_PX = 1.0
 _FEWEST_OBSERVATIONS = 12
 
 
-def register(view: View, others: list[View], offsets: list[Pose], typical: float) -> tuple[list[Pose | None], Array]:
+def register(
+    view: MonoView, others: list[MonoView], offsets: list[Pose], typical: float
+) -> tuple[list[Pose | None], Array]:
     """Better view_from_other poses, or None where the images deny the one given, and the corners' inverse depths.
 
     `typical` is a guess at those. The given poses remain as priors, and they alone set the scale.
@@ -43,7 +45,7 @@ def register(view: View, others: list[View], offsets: list[Pose], typical: float
     return fitted[1:], bundle.points["inverse_depth"][np.unique(good["point"])]
 
 
-def _find(view: View, corners: Array, other: View, warp: Array) -> tuple[Array, Array]:
+def _find(view: MonoView, corners: Array, other: MonoView, warp: Array) -> tuple[Array, Array]:
     """Which corners the other view shows, and where."""
     size, flags = (view.camera.width, view.camera.height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpPerspective(other.detail, warp, size, flags=flags, borderValue=(128,))

@@ -1,4 +1,4 @@
-"""Key views as references, by which a lost camera or a later run finds itself."""
+"""Reference keyframes, by which a lost camera or a later run finds itself."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from freeocc_ros.slam.alignment.pyramid import Level
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.references import Reference, References
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
-from freeocc_ros.slam.mono.views import View, reprojected
+from freeocc_ros.slam.mono.views import MonoView, reprojected
 
 _REACH_PX = 7  # how far around a corner its depth is taken to hold
 _CANDIDATES = 3
@@ -29,7 +29,7 @@ def remember(marks: Landmarks, references: References, slot: int) -> None:
         references.add(int(marks.nodes[slot]), Reference(Snapshot.of(Level(marks.camera, marks.images[slot], depth))))
 
 
-def recognise(references: References, view: View, among: list[int]) -> list[tuple[int, Pose]]:
+def recognise(references: References, view: MonoView, among: list[int]) -> list[tuple[int, Pose]]:
     """Nodes whose features agree on a pose for the view, with that node_from_view."""
     if not among:
         return []
@@ -43,7 +43,7 @@ def recognise(references: References, view: View, among: list[int]) -> list[tupl
 
 
 def revive(marks: Landmarks, references: References, node: int) -> int:
-    """The slot of a place, which becomes a key view again if it no longer is one."""
+    """The slot of a reference keyframe, which takes one again if it has lost its own."""
     if node in marks.nodes:
         return int(np.argmax(marks.nodes == node))
     level, camera = references.by_node[node].snapshot.level(), marks.camera

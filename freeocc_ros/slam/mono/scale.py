@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 _SHORTEST_STEP_M = 0.02
 _SHORTEST_DRIVE_M = 0.5
-_WITNESSES = 3  # key views in a row that must agree on the floor
+_WITNESSES = 3  # keyframes in a row that must agree on the floor
 _SAME_TILT, _SAME_HEIGHT = math.radians(3.0), 0.06
 _LOWER = 1.2
 _TRIAL_HEIGHTS = 6.0
@@ -56,12 +56,12 @@ class ScaleAligner:
         return self._cone == _CONE_LEVEL and (self._graph.scaled or not self.camera_height)
 
     def height(self, pose: Pose, points: Array) -> float | None:
-        """Of a key view above the floor, if its points show that."""
+        """Of a keyframe above the floor, if its points show that."""
         plane = floor_below(points, pose[2, :3], self._cone)
         return plane.distance if plane and plane.lowest else None
 
     def observe(self, pose: Pose, points: Array) -> float:
-        """Take a key view's points, in its own axes. Returns the factor by which the graph was rescaled."""
+        """Take a keyframe's points, in its own axes. Returns the factor by which the graph was rescaled."""
         start = self._trial_start
         if start is not None and np.linalg.norm(pose[:3, 3] - start) > _TRIAL_HEIGHTS * self.camera_height:
             self._trial_start = None

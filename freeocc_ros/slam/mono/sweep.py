@@ -10,7 +10,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.jit import compiled, compiled_in_place
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.slam.mono.views import View, homography
+from freeocc_ros.slam.mono.views import MonoView, homography
 from freeocc_ros.slam.rigid import inverse
 
 PLANES = 64
@@ -35,7 +35,7 @@ class DepthMap:
     sigma: Array  # of the inverse depth
 
 
-def sweep(view: View, others: list[View], offsets: list[Pose], typical: float) -> DepthMap:
+def sweep(view: MonoView, others: list[MonoView], offsets: list[Pose], typical: float) -> DepthMap:
     """`offsets` are view_from_other."""
     camera, image = view.coarse
     planes = NEAREST * typical * np.linspace(0.0, 1.0, PLANES) ** 2
@@ -51,7 +51,7 @@ def sweep(view: View, others: list[View], offsets: list[Pose], typical: float) -
 
 
 def _costs(
-    camera: Camera, image: Array, others: list[View], offsets: list[Pose], planes: Array, typical: float
+    camera: Camera, image: Array, others: list[MonoView], offsets: list[Pose], planes: Array, typical: float
 ) -> Array:
     """(H, W, planes) uint8."""
     size, flags = (camera.width, camera.height), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

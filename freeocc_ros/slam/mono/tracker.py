@@ -1,4 +1,4 @@
-"""The monocular back end: each frame is fitted to corners of nearby key views, and becomes one when none is near."""
+"""The monocular front end: each frame is fitted to corners of nearby keyframes, and becomes one when none is near."""
 
 import math
 from dataclasses import dataclass
@@ -15,22 +15,22 @@ from freeocc_ros.slam.mono.fitting import FEWEST_MATCHES, Fit, Prior, fit_afresh
 from freeocc_ros.slam.mono.insertion import MonoInserter
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks, Matches
 from freeocc_ros.slam.mono.scale import ScaleAligner
-from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, View
+from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, MonoView
 from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
 from freeocc_ros.slam.rigid import information, inverse
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
 _NEIGHBOURS = 6
-_THINNED = 0.5  # a key view is due when this share of the matches since the last one is left
+_THINNED = 0.5  # a keyframe is due when this share of the matches since the last one is left
 _TOP_SPEED = 2.0  # m/s
 _STEP_INFORMATION = information((0.01, 0.005))
 
 
 @dataclass(frozen=True)
-class _Fix:
+class _PosedFrame:
     """A frame that has a pose."""
 
-    view: View
+    view: MonoView
     stamp: float
     relative: RelativePose
     matches: Matches
@@ -48,16 +48,16 @@ class MonoTracker:
         self._references = references
         self._next_fragment = first_fragment
         self._motion = MotionModel()
-        self._marks = Landmarks(graph, View(first).camera)
+        self._marks = Landmarks(graph, MonoView(first).camera)
         graph.scaled = first_fragment != MAIN or first.odometry_pose is not None
         aligner = None if graph.scaled else ScaleAligner(graph, camera_height, gravity=first.imu is not None)
         self._inserter = MonoInserter(graph, references, self._marks, aligner)
-        self._last: _Fix | None = None
+        self._last: _PosedFrame | None = None
         self._lost = False
-        self._plenty = 0  # the most matches since the last key view
+        self._plenty = 0  # the most matches since the last keyframe
 
     def locate(self, frame: Frame) -> RelativePose | None:
-        view, prediction = View(frame, self._marks.camera), self._motion.predict(frame)
+        view, prediction = MonoView(frame, self._marks.camera), self._motion.predict(frame)
         if min(view.grey.shape) < SMALLEST_SIDE_PX:
             return None
         graph, last, fix = self._graph, self._last, None
@@ -87,7 +87,7 @@ class MonoTracker:
             return Prediction(np.eye(4), NO_PRIOR)
         return Prediction(prediction.motion, NO_PRIOR) if prediction.measured and not self._graph.scaled else prediction
 
-    def _follow(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix | None:
+    def _follow(self, frame: Frame, view: MonoView, last: _PosedFrame, prediction: Prediction) -> _PosedFrame | None:
         marks, before = self._marks, self._graph.pose_of(last.relative)
         prior = Prior(before @ prediction.motion, prediction.information)
         rough = fit_pose(marks, flow(marks, last.view, last.matches, view, prior.pose), prior.pose, prior, steps=6)
@@ -100,16 +100,16 @@ class MonoTracker:
         if not (fit.sure if self._lost or prediction.measured else fit.usable):
             return None
         self._motion.accept(frame, inverse(before) @ fit.pose)
-        return self._place(frame, view, fit, last.relative.node, prior)
+        return self._attach(frame, view, fit, last.relative.node, prior)
 
-    def _search(self, view: View, guess: Pose, node: int, prior: Prior) -> Fit:
+    def _search(self, view: MonoView, guess: Pose, node: int, prior: Prior) -> Fit:
         marks = self._marks
         slots = marks.nearest(guess, node)[0]
         rows = marks.seen_from(*slots[:_NEIGHBOURS], slots[marks.nodes[slots].argmax()])
         return fit_pose(marks, marks.search(view, guess, rows), guess, prior)
 
-    def _place(self, frame: Frame, view: View, fit: Fit, node: int, prior: Prior) -> _Fix:
-        """Hang a frame on the nearest key view, or make it one."""
+    def _attach(self, frame: Frame, view: MonoView, fit: Fit, node: int, prior: Prior) -> _PosedFrame:
+        """Hang a frame on the nearest keyframe, or make it one."""
         marks, solid = self._marks, self._marks.solid(fit.matches.points)
         slots, gaps = marks.nearest(fit.pose, node)
         marks.touch(np.union1d(slots[:_NEIGHBOURS], marks.points["host"][fit.matches.points]))
@@ -123,10 +123,10 @@ class MonoTracker:
         relative = RelativePose(int(marks.nodes[slots[0]]), inverse(marks.poses[slots[0]]) @ fit.pose)
         if due:
             return self._extend(frame, view, self._graph.add(relative, _STEP_INFORMATION), fit.matches)
-        return _Fix(view, frame.stamp, relative, fit.matches)
+        return _PosedFrame(view, frame.stamp, relative, fit.matches)
 
-    def _recognise(self, frame: Frame, view: View) -> _Fix | None:
-        """Look for the map's places; while lost, also for those of the camera's own fragment."""
+    def _recognise(self, frame: Frame, view: MonoView) -> _PosedFrame | None:
+        """Look for the map's reference keyframes; while lost, also for those of the camera's own fragment."""
         graph = self._graph
         wanted = {MAIN, graph.fragments[self._last.relative.node]} if self._last and self._lost else {MAIN}
         among = [node for node in self._references.by_node if graph.fragments[node] in wanted]
@@ -136,18 +136,18 @@ class MonoTracker:
             fit = self._search(view, prior.pose, node, prior)
             if fit.sure:
                 self._break_off(frame)
-                return self._place(frame, view, fit, node, prior)
+                return self._attach(frame, view, fit, node, prior)
         return None
 
-    def _dead_reckon(self, frame: Frame, view: View, last: _Fix, prediction: Prediction) -> _Fix:
+    def _dead_reckon(self, frame: Frame, view: MonoView, last: _PosedFrame, prediction: Prediction) -> _PosedFrame:
         """Go by odometry where the images say too little."""
         self._motion.accept(frame, None)
         relative = RelativePose(last.relative.node, last.relative.offset @ prediction.motion)
         if self._marks.nearest(self._graph.pose_of(relative), relative.node)[1][0] < 0.5:
-            return _Fix(view, frame.stamp, relative, NO_MATCHES)
+            return _PosedFrame(view, frame.stamp, relative, NO_MATCHES)
         return self._extend(frame, view, self._graph.add(relative, prediction.information), NO_MATCHES)
 
-    def _begin(self, frame: Frame, view: View) -> _Fix | None:
+    def _begin(self, frame: Frame, view: MonoView) -> _PosedFrame | None:
         pose = frame.odometry_pose
         if pose is None or not self._graph.scaled:
             if not view.textured:
@@ -163,7 +163,7 @@ class MonoTracker:
         self._inserter.distrust_odometry()
         self._plenty = 0
 
-    def _extend(self, frame: Frame, view: View, node: int, matches: Matches) -> _Fix:
+    def _extend(self, frame: Frame, view: MonoView, node: int, matches: Matches) -> _PosedFrame:
         self._plenty = 0
         matches = self._inserter.add(node, view, matches, frame.odometry_pose)
-        return _Fix(view, frame.stamp, RelativePose(node, np.eye(4)), matches)
+        return _PosedFrame(view, frame.stamp, RelativePose(node, np.eye(4)), matches)

@@ -14,7 +14,7 @@ from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.mono.consistency import confirm
 from freeocc_ros.slam.mono.registration import register
 from freeocc_ros.slam.mono.sweep import DepthMap, sweep
-from freeocc_ros.slam.mono.views import FIRST_GUESS_M, SMALLEST_SIDE_PX, View, inside
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, SMALLEST_SIDE_PX, MonoView, inside
 from freeocc_ros.slam.rigid import exceeds, inverse
 
 _KEPT = 40  # views, of under a megabyte each
@@ -30,7 +30,7 @@ _FADING = 0.99
 
 @dataclass
 class _Past:
-    view: View
+    view: MonoView
     relative: RelativePose
     depth: DepthMap | None = None
 
@@ -52,7 +52,7 @@ class Triangulator:
         moved = not past or exceeds(separation(np.eye(4), offsets[-1]), (_SPACING[0] / self._typical, _SPACING[1]))
         if not (moved or insist):
             return None
-        now = _Past(View(frame), relative)
+        now = _Past(MonoView(frame), relative)
         if min(now.view.grey.shape) < SMALLEST_SIDE_PX:
             return None
         if moved:
@@ -60,8 +60,8 @@ class Triangulator:
         if not past:
             return None
         shown = np.array([self._shown(now.view, one.view, at) for one, at in zip(past, offsets, strict=True)])
-        places = np.array(offsets)[:, :3, 3] * self._typical
-        chosen = _varied(shown, places, _as_source(places), _SOURCES)
+        centres = np.array(offsets)[:, :3, 3] * self._typical
+        chosen = _varied(shown, centres, _as_source(centres), _SOURCES)
         if not chosen:
             return None
         fitted, corners = register(
@@ -73,7 +73,7 @@ class Triangulator:
         self._typical = float(np.clip(np.median(corners), 0.5 * self._typical, 2.0 * self._typical))
         now.depth = sweep(now.view, [past[i].view for i in sources], list(sources.values()), self._typical)
         mapped = np.array([one.depth is not None for one in past])
-        chosen = _varied(shown, places, mapped * _as_witness(places), _WITNESSES)
+        chosen = _varied(shown, centres, mapped * _as_witness(centres), _WITNESSES)
         witnesses = [(depth, sources.get(i, offsets[i])) for i in chosen if (depth := past[i].depth)]
         sure = confirm(now.depth, [depth for depth, _ in witnesses], [offset for _, offset in witnesses])
         return enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
@@ -83,7 +83,7 @@ class Triangulator:
             self._typical *= self._growth / self._graph.growth
             self._growth, self._past = self._graph.growth, []
 
-    def _shown(self, view: View, other: View, offset: Pose) -> Array:
+    def _shown(self, view: MonoView, other: MonoView, offset: Pose) -> Array:
         """Which parts of a view another shows, if all lay at the typical depth."""
         grid = view.camera.resized(16, 12).unproject(np.full((12, 16), 1.0 / self._typical))
         points = transform(inverse(offset), grid.reshape(-1, 3))
@@ -92,24 +92,24 @@ class Triangulator:
         return np.asarray(ahead & (ahead.mean() > _LEAST_OVERLAP))
 
 
-def _as_source(places: Array) -> Array:
+def _as_source(centres: Array) -> Array:
     """A fair distance aside is best: any less tells little, and any more looks different."""
-    baselines = np.linalg.norm(places * (1.0, 1.0, 0.5), axis=1) / _BEST_BASELINE
+    baselines = np.linalg.norm(centres * (1.0, 1.0, 0.5), axis=1) / _BEST_BASELINE
     return np.asarray((baselines * _BEST_BASELINE > _LEAST_BASELINE) * baselines / (1.0 + baselines**3))
 
 
-def _as_witness(places: Array) -> Array:
-    return np.asarray(1.0 / (1.0 + np.square(places / (2.0 * _BEST_BASELINE)).sum(axis=1)))
+def _as_witness(centres: Array) -> Array:
+    return np.asarray(1.0 / (1.0 + np.square(centres / (2.0 * _BEST_BASELINE)).sum(axis=1)))
 
 
-def _varied(shown: Array, places: Array, worth: Array, count: int) -> list[int]:
-    """Views that between them show every part, from unlike places. Recent ones are preferred, since poses drift."""
+def _varied(shown: Array, centres: Array, worth: Array, count: int) -> list[int]:
+    """Views that between them show every part, from unlike positions. Recent ones are preferred, since poses drift."""
     worth, wanted = worth * _FADING ** np.arange(len(worth))[::-1], np.ones(shown.shape[1])
     chosen: list[int] = []
     while len(chosen) < count and (scores := worth * (shown @ wanted)).max() > 0.0:
         chosen.append(best := int(scores.argmax()))
         wanted[shown[best]] *= _STILL_WANTED
-        worth *= np.minimum(np.linalg.norm(places - places[best], axis=1) / _BEST_BASELINE, 1.0)
+        worth *= np.minimum(np.linalg.norm(centres - centres[best], axis=1) / _BEST_BASELINE, 1.0)
     return chosen
 
 

@@ -21,7 +21,7 @@ _FINE_PIXELS = 320 * 240
 _COARSE_PIXELS = 208 * 156
 
 
-class View:
+class MonoView:
     def __init__(self, frame: Frame, camera: Camera | None = None) -> None:
         """With `camera`, the frame is resampled to those intrinsics if its own have changed."""
         self.camera, self._colour = _reduced(frame.camera, frame.colour, _FINE_PIXELS)

@@ -112,5 +112,5 @@ def test_uncertain_depth_neither_marks_nor_clears():
     variance[:, CAMERA.width // 2 :] = 0.3**2
     view = 0.0, CAMERA, colour, depth.astype(np.float32), Viewpoint(pose, 0, pose)
     mapper.gaussians.fuse(Keyframe(0, *view, depth_variance=variance))
-    places = np.array([(x, 0.0, z) for x in (-0.3, 0.3) for z in (1.0, 2.02)])
-    assert mapper.grid.states(places).tolist() == [State.FREE, State.OCCUPIED, State.UNKNOWN, State.UNKNOWN]
+    points = np.array([(x, 0.0, z) for x in (-0.3, 0.3) for z in (1.0, 2.02)])
+    assert mapper.grid.states(points).tolist() == [State.FREE, State.OCCUPIED, State.UNKNOWN, State.UNKNOWN]
