@@ -1,6 +1,6 @@
 """Fits a frame to the landmarks, and the landmarks to their keyframes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -12,11 +12,12 @@ from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
 from freeocc_ros.slam.mono.bundle import adjust
 from freeocc_ros.slam.mono.landmarks import SLOTS, Landmarks, Matches
 from freeocc_ros.slam.mono.views import MonoView, inside, rays_of
-from freeocc_ros.slam.rigid import inverse
+from freeocc_ros.slam.rigid import from_twist, inverse, to_twist
 
 FEWEST_MATCHES = 20
 _SIGMA_PX = 0.8
 _OUTLIER = 4.0  # standard deviations
+_CLEARLY = 0.8  # of the cost
 _FLOW_POINTS = 150
 _RECALLED = 0.05  # of the typical inverse depth
 
@@ -75,22 +76,49 @@ def fit_pose(marks: Landmarks, matches: Matches, guess: Pose, prior: Prior, step
     bundle = adjust(poses, free, points, observations, _SIGMA_PX / marks.camera.fx, [edge], steps)
     moved = (bundle.points["inverse_depth"] - points["inverse_depth"]) * np.sqrt(points["weight"])
     errors = np.hypot(bundle.errors, moved)
-    good, cost = errors < _OUTLIER, float(np.log1p(np.minimum(errors, 2 * _OUTLIER) ** 2).sum())
+    good, cost = errors < _OUTLIER, _cost(errors)
     return Fit(
         bundle.poses[SLOTS], matches[good], bundle.points["inverse_depth"][good], cost, good.sum() / max(len(good), 1)
     )
 
 
+def _cost(errors: Array) -> float:
+    return float(np.log1p(np.minimum(errors, 2 * _OUTLIER) ** 2).sum())
+
+
 def fit_afresh(marks: Landmarks, fit: Fit, prior: Prior) -> Fit:
     """While few depths are known, a turn can pass for a step. So try poses that owe nothing to guessed depths too."""
-    guesses = [fit.pose, *_two_view_poses(marks, fit)]
+    guesses = [fit.pose, *_two_view_poses(marks, fit.matches)]
     return min((fit_pose(marks, fit.matches, guess, prior, steps=8) for guess in guesses), key=lambda one: one.cost)
 
 
-def _two_view_poses(marks: Landmarks, fit: Fit) -> list[Pose]:
-    hosts = marks.points["host"][fit.matches.points]
-    host = int(np.bincount(hosts).argmax())
-    matches = fit.matches[hosts == host]
+def rival_poses(marks: Landmarks, slot: int, matches: Matches) -> list[Array]:
+    """Other poses for all slots, since the keyframes before a new one will have taken a turn for a step as it has.
+
+    Each puts the new one where two-view geometry does, and moves those since its main host in proportion to their way.
+    """
+    if len(matches) < FEWEST_MATCHES:
+        return []
+    poses, host, rivals = marks.poses, _main_host(marks, matches), []
+    between = marks.observers(marks.hosted(host))
+    between = between[marks.nodes[between] > marks.nodes[host]]
+    ways = np.linalg.norm(poses[:, :3, 3] - poses[host, :3, 3], axis=1)
+    for pose in _two_view_poses(marks, matches):
+        turn = to_twist(pose @ inverse(poses[slot])) * (1, 1, 1, 0, 0, 0)
+        rivals.append(rival := poses.copy())
+        for other, share in zip(between, np.minimum(ways[between] / max(ways[slot], 1e-9), 1.0), strict=True):
+            rival[other] = from_twist(share * turn) @ poses[other]
+            rival[other, :3, 3] = poses[host, :3, 3] + share * (pose[:3, 3] - poses[host, :3, 3])
+    return rivals
+
+
+def _main_host(marks: Landmarks, matches: Matches) -> int:
+    return int(np.bincount(marks.points["host"][matches.points]).argmax())
+
+
+def _two_view_poses(marks: Landmarks, matches: Matches) -> list[Pose]:
+    host = _main_host(marks, matches)
+    matches = matches[marks.points["host"][matches.points] == host]
     if len(matches) < FEWEST_MATCHES:
         return []
     first, second = marks.points["ray"][matches.points], rays_of(marks.camera, matches.pixels)
@@ -113,8 +141,18 @@ def _two_view_poses(marks: Landmarks, fit: Fit) -> list[Pose]:
     return [pose for pose in poses if np.isfinite(pose).all()]
 
 
-def refine(marks: Landmarks, graph: PoseGraph, slots: Array, odometry: Iterable[Edge], steps: int = 4) -> None:
-    """Adjust these keyframes and all that they see. A fragment's first view and a saved map's stay where they are."""
+def refine(
+    marks: Landmarks,
+    graph: PoseGraph,
+    slots: Array,
+    odometry: Iterable[Edge],
+    steps: int = 4,
+    rivals: Sequence[Array] = (),
+) -> None:
+    """Adjust these keyframes and all that they see. A fragment's first and a saved map's stay where they are.
+
+    `rivals` are other poses to start from. One wins if it ends up fitting clearly better.
+    """
     rows = marks.seen_from(*slots.tolist())
     involved = np.flatnonzero(np.isin(marks.observations["point"], rows))
     observations = marks.observations[involved]
@@ -134,7 +172,17 @@ def refine(marks: Landmarks, graph: PoseGraph, slots: Array, odometry: Iterable[
     ]
     if free.any() and free[np.union1d(points["host"], observations["camera"])].all():
         free[np.where(free, marks.nodes, len(graph)).argmin()] = False
-    bundle = adjust(marks.poses, free, points, observations, _SIGMA_PX / marks.camera.fx, edges, steps)
+    sigma = _SIGMA_PX / marks.camera.fx
+    bundle = adjust(marks.poses, free, points, observations, sigma, edges, steps)
+    for rival in rivals:
+        poses = np.where(free[:, None, None], rival, marks.poses)
+        start = points.copy()
+        start["inverse_depth"] = adjust(poses, free & False, points, observations, sigma, steps=3).points[
+            "inverse_depth"
+        ]
+        other = adjust(poses, free, start, observations, sigma, edges, steps)
+        if _cost(other.errors) < _CLEARLY * _cost(bundle.errors):
+            bundle = other
     graph.poses[marks.nodes[free]], marks.points[rows] = bundle.poses[free], bundle.points
     graph.revision += 1
     marks.observations = np.delete(marks.observations, involved[bundle.errors > _OUTLIER])

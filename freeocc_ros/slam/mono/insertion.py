@@ -12,7 +12,7 @@ from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.gravity import gravity_alignment
-from freeocc_ros.slam.mono.fitting import refine
+from freeocc_ros.slam.mono.fitting import refine, rival_poses
 from freeocc_ros.slam.mono.landmarks import EMPTY, SLOTS, Landmarks, Matches
 from freeocc_ros.slam.mono.relocalisation import remember
 from freeocc_ros.slam.mono.scale import ScaleAligner, metres_per_unit
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 _WINDOW = 8  # keyframes that are adjusted together
 _NEAR = 3
 _WEAK_TIE = 0.3  # with a smaller share of known depths among its matches, a keyframe may have lost the scale
+_UNPROVEN = 3  # keyframes after a weak tie, whose depths may only seem to be known
 _NEGLIGIBLE, _PLAUSIBLE = 0.02, 0.15  # changes of scale
 
 
@@ -51,7 +52,8 @@ class MonoInserter:
         slot = marks.add(node, view.grey, matches)
         self._tie(node, odometry)
         window = marks.nearest(graph.poses[node], node)[0][:_WINDOW]
-        refine(marks, graph, window, self._odometry if graph.scaled else [])
+        rivals = rival_poses(marks, slot, matches) if node <= self._last_weak + _UNPROVEN and odometry is None else []
+        refine(marks, graph, window, self._odometry if graph.scaled else [], rivals=rivals)
         if odometry is not None and not graph.scaled and graph.fragments[node] == MAIN:
             self._take_up(node, odometry)
         if self._aligner:

@@ -115,6 +115,9 @@ class Landmarks:
         observed = self.observations["point"][np.isin(self.observations["camera"], slots)]
         return np.union1d(self.hosted(*slots), observed)
 
+    def observers(self, rows: Array) -> Array:
+        return np.unique(self.observations["camera"][np.isin(self.observations["point"], rows)])
+
     def solid(self, rows: Array) -> Array:
         """A mask of the points whose depth is known."""
         points = self.points[rows]
