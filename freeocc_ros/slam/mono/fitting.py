@@ -149,7 +149,7 @@ def refine(
     steps: int = 4,
     rivals: Sequence[Array] = (),
 ) -> None:
-    """Adjust these keyframes and all that they see. A fragment's first and a saved map's stay where they are.
+    """Adjust these keyframes and all that they see. A fragment's first and the revived ones stay where they are.
 
     `rivals` are other poses to start from. One wins if it ends up fitting clearly better.
     """
@@ -158,12 +158,12 @@ def refine(
     observations = marks.observations[involved]
     rows, observations["point"] = np.unique(observations["point"], return_inverse=True)
     points = marks.points[rows]
-    # The observations will say again what is known of each depth. In a saved map, they are no longer there to.
-    recalled = marks.nodes[points["host"]] < graph.fixed
+    # The observations will say again what is known of each depth. A revived keyframe has lost its own.
+    recalled = marks.revived[points["host"]]
     points["weight"] = np.where(
         recalled, np.minimum(points["weight"], (_RECALLED * marks.typical) ** -2), marks.typical**-2
     )
-    free = np.isin(np.arange(SLOTS), slots) & (graph.nodes["parent"][marks.nodes] >= 0)
+    free = np.isin(np.arange(SLOTS), slots) & (graph.nodes["parent"][marks.nodes] >= 0) & ~marks.revived
     slot_of = {node: slot for slot, node in enumerate(marks.nodes.tolist())}
     edges = [
         replace(edge, first=slot_of[edge.first], second=slot_of[edge.second])

@@ -47,6 +47,7 @@ class Landmarks:
         self.camera = camera
         self.typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
         self.nodes = np.full(SLOTS, EMPTY)
+        self.revived = np.zeros(SLOTS, bool)  # from a reference keyframe: it has depths, but not their observations
         self.points = np.zeros(SLOTS * _PER_SLOT, POINT)
         self.observations = np.zeros(0, OBSERVATION)
         self.images = np.zeros((SLOTS, camera.height, camera.width), np.uint8)
@@ -65,8 +66,9 @@ class Landmarks:
         hosts = self.observations["point"] // _PER_SLOT
         self.observations = self.observations[(self.observations["camera"] != slot) & (hosts != slot)]
         matches = matches[matches.points // _PER_SLOT != slot]
-        self.observations = np.concatenate([self.observations, self.observations_of(matches, matches.points, slot)])
+        self.observe(slot, matches)
         self.nodes[slot], self.images[slot], self._halves[slot] = node, grey, cv2.pyrDown(grey)
+        self.revived[slot] = False
         self.touch(np.array([slot]))
 
         room = np.zeros_like(grey)
@@ -79,6 +81,12 @@ class Landmarks:
         fresh["host"], fresh["ray"] = slot, rays_of(self.camera, corners)
         fresh["inverse_depth"], fresh["weight"] = self.typical, self.typical**-2
         return slot
+
+    def slot_of(self, node: int) -> int:
+        return int(np.argmax(self.nodes == node))
+
+    def observe(self, slot: int, matches: Matches) -> None:
+        self.observations = np.concatenate([self.observations, self.observations_of(matches, matches.points, slot)])
 
     def nearest(self, pose: Pose, node: int) -> tuple[Array, Array]:
         """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new keyframe."""
@@ -96,12 +104,11 @@ class Landmarks:
         young = ~self.solid(rows)
         self.points["inverse_depth"][rows[young]] = inverse_depths[young]
 
-    def stretch(self, slots: Array, factor: float) -> None:
-        """Multiply the depths that some keyframes host, the newest among them."""
-        rows = self.hosted(*slots)
+    def stretch(self, slot: int, factor: float) -> None:
+        """Multiply the depths that a keyframe hosts."""
+        rows = self.hosted(slot)
         self.points["inverse_depth"][rows] /= factor
         self.points["weight"][rows] *= factor**2
-        self.typical /= factor
 
     def touch(self, slots: Array) -> None:
         self._clock += 1
@@ -137,6 +144,11 @@ class Landmarks:
         directions = self.directions(rows, self.poses[slot])[0]
         ahead = directions[:, 2] > 0.1
         return Matches(rows[ahead], self.camera.project(directions[ahead]))
+
+    def points_of(self, slot: int) -> Array:
+        """(N, 3), in a keyframe's axes, of the points ahead of it that it sees and whose depth is known."""
+        points = self.positions(self.seen_from(slot), self.poses[slot])
+        return np.asarray(points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)])
 
     def positions(self, rows: Array, pose: Pose) -> Array:
         """(N, 3), in a camera's axes, of those among the points whose depth is known."""

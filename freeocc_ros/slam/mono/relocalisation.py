@@ -18,8 +18,7 @@ _RECALLED_SIGMA = 0.03
 
 
 def remember(marks: Landmarks, references: References, slot: int) -> None:
-    points = marks.positions(marks.seen_from(slot), marks.poses[slot])
-    points = points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)]
+    points = marks.points_of(slot)
     depth = np.zeros(marks.images[slot].shape, np.float32)
     for (u, v), z in zip(
         np.rint(marks.camera.project(points)).astype(int).tolist(), points[:, 2].tolist(), strict=True
@@ -45,11 +44,11 @@ def recognise(references: References, view: MonoView, among: list[int]) -> list[
 def revive(marks: Landmarks, references: References, node: int) -> int:
     """The slot of a reference keyframe, which takes one again if it has lost its own."""
     if node in marks.nodes:
-        return int(np.argmax(marks.nodes == node))
+        return marks.slot_of(node)
     level, camera = references.by_node[node].snapshot.level(), marks.camera
     depth = reprojected(level.depth, level.camera, camera, cv2.INTER_NEAREST)
     slot = marks.add(node, reprojected(level.grey, level.camera, camera), NO_MATCHES)
-    rows = marks.hosted(slot)
+    marks.revived[slot], rows = True, marks.hosted(slot)
     u, v = np.rint(marks.points["ray"][rows] * (camera.fx, camera.fy) + (camera.cx, camera.cy)).astype(int).T
     marks.points["inverse_depth"][rows] = 1.0 / np.maximum(depth[v, u], 1e-3)
     marks.points["weight"][rows] = (depth[v, u] / _RECALLED_SIGMA) ** 2

@@ -7,23 +7,25 @@ import numpy as np
 
 from freeocc_ros.core.frames import MAIN, Frame
 from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.gravity import first_pose, measure_up
 from freeocc_ros.slam.mono import relocalisation
 from freeocc_ros.slam.mono.fitting import FEWEST_MATCHES, Fit, Prior, fit_afresh, fit_pose, flow
-from freeocc_ros.slam.mono.insertion import MonoInserter
+from freeocc_ros.slam.mono.insertion import STEP_INFORMATION, MonoInserter
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks, Matches
 from freeocc_ros.slam.mono.scale import ScaleAligner
 from freeocc_ros.slam.mono.views import SMALLEST_SIDE_PX, MonoView
 from freeocc_ros.slam.motion import NO_PRIOR, MotionModel, Prediction
-from freeocc_ros.slam.rigid import information, inverse
+from freeocc_ros.slam.rigid import inverse
 
 SEARCH_S = 1.0  # how long a lost camera looks for a known view before it starts a fragment
+_JOIN_S = 5.0  # how long a detached camera waits for a join before it goes over to the map alone
 _NEIGHBOURS = 6
 _THINNED = 0.5  # a keyframe is due when this share of the matches since the last one is left
+_SECOND_VIEW = 0.4  # of the usual gap between keyframes, while a loop waits to be confirmed
 _TOP_SPEED = 2.0  # m/s
-_STEP_INFORMATION = information((0.01, 0.005))
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,13 @@ class _PosedFrame:
 
 class MonoTracker:
     drifts = True
-    loops = 0
 
     def __init__(
         self, graph: PoseGraph, references: References, first_fragment: int, first: Frame, camera_height: float
     ) -> None:
         """A `first_fragment` other than the main one says that there is a map already, whose scale then holds."""
+        from freeocc_ros.slam.mono.closure import LoopCloser  # it loads GTSAM
+
         self._graph = graph
         self._references = references
         self._next_fragment = first_fragment
@@ -52,9 +55,16 @@ class MonoTracker:
         graph.scaled = first_fragment != MAIN or first.odometry_pose is not None
         aligner = None if graph.scaled else ScaleAligner(graph, camera_height, gravity=first.imu is not None)
         self._inserter = MonoInserter(graph, references, self._marks, aligner)
+        self._closer = LoopCloser(graph, references, self._marks, self._inserter.scale_sigmas)
         self._last: _PosedFrame | None = None
         self._lost = False
+        self._search_due = False  # for the map, from a fragment
+        self._depths_stamp = -math.inf  # of the last keyframe that knew its depths, since tracking last broke off
         self._plenty = 0  # the most matches since the last keyframe
+
+    @property
+    def loops(self) -> int:
+        return self._closer.loops
 
     def locate(self, frame: Frame) -> RelativePose | None:
         view, prediction = MonoView(frame, self._marks.camera), self._motion.predict(frame)
@@ -67,7 +77,7 @@ class MonoTracker:
             fix = self._follow(frame, view, last, prediction)
             if fix is None and prediction.measured:
                 fix = self._dead_reckon(frame, view, last, prediction)
-        if fix is None or (len(graph) > nodes and graph.fragments[-1] != MAIN):
+        if fix is None or self._may_leave_fragment(frame.stamp, extended=len(graph) > nodes):
             fix = self._recognise(frame, view) or fix
         if fix is None and not (last and 0.0 <= frame.stamp - last.stamp < SEARCH_S):
             fix = self._begin(frame, view)
@@ -79,6 +89,17 @@ class MonoTracker:
     def finish(self) -> None:
         if self._last:
             self._inserter.finish(self._last.relative.node)
+
+    def _may_leave_fragment(self, stamp: float, extended: bool) -> bool:
+        """Once for each detached keyframe, but a join goes first, and that may need more depths or a second view."""
+        closer, weak, fragment = self._closer, self._inserter.weak, int(self._graph.fragments[-1])
+        if extended:
+            self._search_due = fragment != MAIN and fragment not in closer.in_a_twin
+            self._depths_stamp = self._depths_stamp if weak else stamp
+        if (weak or closer.waiting) and 0.0 <= stamp - self._depths_stamp < _JOIN_S:
+            return False
+        due, self._search_due = self._search_due, False
+        return due
 
     def _usable(self, prediction: Prediction, elapsed: float) -> Prediction:
         """Odometry may start afresh, and a recording too. Nor do its metres mean anything in an unscaled map."""
@@ -112,9 +133,12 @@ class MonoTracker:
         """Hang a frame on the nearest keyframe, or make it one."""
         marks, solid = self._marks, self._marks.solid(fit.matches.points)
         slots, gaps = marks.nearest(fit.pose, node)
+        # Until a loop is closed, drift may have brought the camera beside keyframes that are really elsewhere.
+        tied = np.isin(marks.nodes[slots], list(self._graph.drift_bounds(node, LOCAL_DRIFT_M)))
+        slots, gaps = slots[tied], gaps[tied]
         marks.touch(np.union1d(slots[:_NEIGHBOURS], marks.points["host"][fit.matches.points]))
         self._plenty = max(self._plenty, len(fit.matches))
-        due = gaps[0] > 1.0 or len(fit.matches) < _THINNED * self._plenty
+        due = gaps[0] > (_SECOND_VIEW if self._closer.waiting else 1.0) or len(fit.matches) < _THINNED * self._plenty
         if solid.sum() >= FEWEST_MATCHES:
             marks.typical = float(np.median(marks.points["inverse_depth"][fit.matches.points[solid]]))
         elif due and frame.odometry_pose is None:
@@ -122,7 +146,7 @@ class MonoTracker:
         marks.guess_depths(fit.matches.points, fit.inverse_depths)
         relative = RelativePose(int(marks.nodes[slots[0]]), inverse(marks.poses[slots[0]]) @ fit.pose)
         if due:
-            return self._extend(frame, view, self._graph.add(relative, _STEP_INFORMATION), fit.matches)
+            return self._extend(frame, view, self._graph.add(relative, STEP_INFORMATION), fit.matches)
         return _PosedFrame(view, frame.stamp, relative, fit.matches)
 
     def _recognise(self, frame: Frame, view: MonoView) -> _PosedFrame | None:
@@ -161,9 +185,11 @@ class MonoTracker:
         """The frame's pose does not follow from the last one's."""
         self._motion.accept(frame, None)
         self._inserter.distrust_odometry()
-        self._plenty = 0
+        self._plenty, self._depths_stamp, self._search_due = 0, -math.inf, False
 
     def _extend(self, frame: Frame, view: MonoView, node: int, matches: Matches) -> _PosedFrame:
         self._plenty = 0
         matches = self._inserter.add(node, view, matches, frame.odometry_pose)
+        if closure := self._closer.examine(node, view):
+            matches = self._inserter.follow_loop(node, view, closure.known, closure.factor)
         return _PosedFrame(view, frame.stamp, RelativePose(node, np.eye(4)), matches)

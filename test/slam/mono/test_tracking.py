@@ -4,45 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
-from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.poses import separation
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.evaluation.alignment import align
 from freeocc_ros.slam.graph.database import RelocalisationDatabase
-from freeocc_ros.slam.stage import SlamStage
-from scenes.interior import FLOOR
 from scenes.paths import aimed
 
-HEIGHT = {"robot.camera_height": 1.0 - FLOOR}
-
-
-def alone(frames, odometry=False):
-    return [replace(f, depth=None, map_pose=None, odometry_pose=f.odometry_pose if odometry else None) for f in frames]
-
-
-def track(frames, settings=None, **options):
-    """Poses only: the depth has tests of its own."""
-    stage = SlamStage(build_config(settings or {}), **options)
-    stage._triangulator.estimate = lambda *_: None
-    results = [stage.process(frame) for frame in frames]
-    stage.finish()
-    return stage, results
-
-
-def fit_of(stage, frames):
-    truth = Trajectory(np.array([frame.stamp for frame in frames]), np.array([frame.map_pose for frame in frames]))
-    return align(stage.trajectory(), truth, with_scale=True)
-
-
-def restamped(frames):
-    return [replace(frame, stamp=0.1 * index) for index, frame in enumerate(frames)]
-
-
-def dark(frames):
-    return [replace(frame, colour=0 * frame.colour) for frame in frames]
+from .running import HEIGHT, alone, dark, fit_of, restamped, track
 
 
 def test_a_lone_camera_is_tracked_and_levelled(walk):
