@@ -54,10 +54,12 @@ def test_a_loop_is_closed(circuit, odometry):
 
 
 @pytest.mark.parametrize("odometry", [False, True])
-def test_twin_rooms_are_no_loop(twins, odometry):
+def test_twin_rooms_are_no_loop(twins, odometry, caplog):
+    caplog.set_level("INFO", "freeocc_ros.slam.mono.closure")
     frames = restamped(twins[0] + twins[0][::-1] + twins[1])
     fit = fit_of(track(alone(frames, odometry))[0], frames)
     assert (fit.poses, fit.error < 0.15) == (len(frames), True)
+    assert all(record.args[0] < 0.3 for record in caplog.records if "Closed a loop" in record.msg)
 
 
 def test_a_fragment_is_not_joined_to_the_twin_of_its_room(twins):
