@@ -1,7 +1,7 @@
 """Dense alignment of a view to a template, by depth and brightness together, from coarse to fine."""
 
 import functools
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -82,8 +82,8 @@ def align(template: Template, pyramid: Pyramid, guess: Pose, prior: Array) -> Al
         pose, information, *normal_matrices = refine(
             samples.surfaces, samples.edges, *images, guess, prior, pose, skew, exposure, spreads
         )
-    gain = float(exposure[0])
-    contrasts = functools.partial(_contrasts, samples, level, pose @ from_twist(skew), gain)
+    gain, turned = float(exposure[0]), from_twist(skew)
+    contrasts = functools.partial(_contrasts, samples, level, pose @ turned, gain)
     agreement = _agreement(samples, level, pose, contrasts(np.zeros(6)))
     by_depth, by_colour, travel = normal_matrices
     motions = open_motions(by_depth, by_colour, travel, samples.edges, contrasts)
@@ -93,7 +93,9 @@ def align(template: Template, pyramid: Pyramid, guess: Pose, prior: Array) -> Al
         held = motions.T @ prior
         pose = pose @ from_twist(-motions @ np.linalg.solve(held @ motions, held @ to_twist(guess @ pose)))
     offset = tidied(inverse(pose))
-    return Alignment(*astuple(agreement), offset, information, motions.size > 0, gain, from_twist(skew))
+    return Alignment(
+        **vars(agreement), offset=offset, information=information, degenerate=motions.size > 0, gain=gain, skew=turned
+    )
 
 
 def compare(samples: Samples, level: Level, fit: Alignment) -> Agreement:

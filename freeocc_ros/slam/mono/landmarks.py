@@ -1,4 +1,4 @@
-"""The sparse map that a monocular camera tracks: a bounded set of key views, and the corners that each first saw."""
+"""The sparse map that a monocular camera tracks: a bounded set of keyframes, and the corners that each first saw."""
 
 import math
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph.pose_graph import PoseGraph
 from freeocc_ros.slam.mono.bundle import OBSERVATION, POINT
 from freeocc_ros.slam.mono.patches import RADIUS, align_patches
-from freeocc_ros.slam.mono.views import FIRST_GUESS_M, View, find_corners, inside, rays_of
+from freeocc_ros.slam.mono.views import FIRST_GUESS_M, MonoView, find_corners, inside, rays_of
 from freeocc_ros.slam.rigid import inverse
 
 SLOTS = 64
 EMPTY = -1
-_KEY_STEP, _KEY_TURN = 0.07, math.radians(10.0)  # between key views; the step is a share of the typical depth
+_KEY_STEP, _KEY_TURN = 0.07, math.radians(10.0)  # between keyframes; the step is a share of the typical depth
 _PER_SLOT = 400
 _SPACING_PX = 9
 _LEAST_CORRELATION = 0.8
@@ -41,12 +41,13 @@ NO_MATCHES = Matches(np.zeros(0, int), np.zeros((0, 2)))
 
 
 class Landmarks:
-    """Key views sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
+    """Keyframes sit in slots, and `host` and `camera` fields name slots. A point of weight 0 is no point."""
 
     def __init__(self, graph: PoseGraph, camera: Camera) -> None:
         self.camera = camera
         self.typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
         self.nodes = np.full(SLOTS, EMPTY)
+        self.revived = np.zeros(SLOTS, bool)  # from a reference keyframe: it has depths, but not their observations
         self.points = np.zeros(SLOTS * _PER_SLOT, POINT)
         self.observations = np.zeros(0, OBSERVATION)
         self.images = np.zeros((SLOTS, camera.height, camera.width), np.uint8)
@@ -60,13 +61,14 @@ class Landmarks:
         return np.asarray(self._graph.poses[self.nodes])
 
     def add(self, node: int, grey: Array, matches: Matches) -> int:
-        """A key view takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
+        """A keyframe takes the slot longest unused. Its new corners lie between its matches, at the typical depth."""
         slot = int(self._used.argmin())
         hosts = self.observations["point"] // _PER_SLOT
         self.observations = self.observations[(self.observations["camera"] != slot) & (hosts != slot)]
         matches = matches[matches.points // _PER_SLOT != slot]
-        self.observations = np.concatenate([self.observations, self.observations_of(matches, matches.points, slot)])
+        self.observe(slot, matches)
         self.nodes[slot], self.images[slot], self._halves[slot] = node, grey, cv2.pyrDown(grey)
+        self.revived[slot] = False
         self.touch(np.array([slot]))
 
         room = np.zeros_like(grey)
@@ -80,8 +82,14 @@ class Landmarks:
         fresh["inverse_depth"], fresh["weight"] = self.typical, self.typical**-2
         return slot
 
+    def slot_of(self, node: int) -> int:
+        return int(np.argmax(self.nodes == node))
+
+    def observe(self, slot: int, matches: Matches) -> None:
+        self.observations = np.concatenate([self.observations, self.observations_of(matches, matches.points, slot)])
+
     def nearest(self, pose: Pose, node: int) -> tuple[Array, Array]:
-        """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new key view."""
+        """The slots of a node's fragment, nearest to a pose first, and their distances: 1 calls for a new keyframe."""
         fragments = self._graph.fragments
         slots = np.flatnonzero((self.nodes != EMPTY) & (fragments[self.nodes] == fragments[node]))
         poses = self.poses[slots]
@@ -92,16 +100,15 @@ class Landmarks:
         return slots[order], gaps[order]
 
     def guess_depths(self, rows: Array, inverse_depths: Array) -> None:
-        """Young points are looked for at the depth last seen. Only key views make them surer."""
+        """Young points are looked for at the depth last seen. Only keyframes make them surer."""
         young = ~self.solid(rows)
         self.points["inverse_depth"][rows[young]] = inverse_depths[young]
 
-    def stretch(self, slots: Array, factor: float) -> None:
-        """Multiply the depths that some key views host, the newest among them."""
-        rows = self.hosted(*slots)
+    def stretch(self, slot: int, factor: float) -> None:
+        """Multiply the depths that a keyframe hosts."""
+        rows = self.hosted(slot)
         self.points["inverse_depth"][rows] /= factor
         self.points["weight"][rows] *= factor**2
-        self.typical /= factor
 
     def touch(self, slots: Array) -> None:
         self._clock += 1
@@ -112,8 +119,11 @@ class Landmarks:
         return np.asarray(rows[self.points["weight"][rows] > 0])
 
     def seen_from(self, *slots: int) -> Array:
-        sighted = self.observations["point"][np.isin(self.observations["camera"], slots)]
-        return np.union1d(self.hosted(*slots), sighted)
+        observed = self.observations["point"][np.isin(self.observations["camera"], slots)]
+        return np.union1d(self.hosted(*slots), observed)
+
+    def observers(self, rows: Array) -> Array:
+        return np.unique(self.observations["camera"][np.isin(self.observations["point"], rows)])
 
     def solid(self, rows: Array) -> Array:
         """A mask of the points whose depth is known."""
@@ -135,6 +145,11 @@ class Landmarks:
         ahead = directions[:, 2] > 0.1
         return Matches(rows[ahead], self.camera.project(directions[ahead]))
 
+    def points_of(self, slot: int) -> Array:
+        """(N, 3), in a keyframe's axes, of the points ahead of it that it sees and whose depth is known."""
+        points = self.positions(self.seen_from(slot), self.poses[slot])
+        return np.asarray(points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)])
+
     def positions(self, rows: Array, pose: Pose) -> Array:
         """(N, 3), in a camera's axes, of those among the points whose depth is known."""
         rows = rows[self.solid(rows)]
@@ -150,7 +165,7 @@ class Landmarks:
         ends = np.column_stack([points["ray"], np.ones(len(rows)), points["inverse_depth"]])
         return np.einsum("nij,nj->ni", motions[:, :3], ends), motions[:, :3, :3]
 
-    def search(self, view: View, pose: Pose, rows: Array) -> Matches:
+    def search(self, view: MonoView, pose: Pose, rows: Array) -> Matches:
         """Look for points near where a pose puts them; of those that crowd together, only for the best known."""
         camera = self.camera
         directions, rotations = self.directions(rows, pose)

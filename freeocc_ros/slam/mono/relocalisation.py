@@ -1,4 +1,4 @@
-"""Key views as references, by which a lost camera or a later run finds itself."""
+"""Reference keyframes, by which a lost camera or a later run finds itself."""
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from freeocc_ros.slam.alignment.sparse import match
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.references import Reference, References
 from freeocc_ros.slam.mono.landmarks import NO_MATCHES, Landmarks
-from freeocc_ros.slam.mono.views import View, reprojected
+from freeocc_ros.slam.mono.views import MonoView, reprojected
 
 _REACH_PX = 7  # how far around a corner its depth is taken to hold
 _CANDIDATES = 3
@@ -19,8 +19,7 @@ _RECALLED_SIGMA = 0.03
 
 
 def remember(marks: Landmarks, references: References, slot: int) -> None:
-    points = marks.positions(marks.seen_from(slot), marks.poses[slot])
-    points = points[points[:, 2] > 0.1 * np.linalg.norm(points, axis=1)]
+    points = marks.points_of(slot)
     depth = np.zeros(marks.images[slot].shape, np.float32)
     for (u, v), z in zip(
         np.rint(marks.camera.project(points)).astype(int).tolist(), points[:, 2].tolist(), strict=True
@@ -30,7 +29,7 @@ def remember(marks: Landmarks, references: References, slot: int) -> None:
         references.add(int(marks.nodes[slot]), Reference(Snapshot.of(Level(marks.camera, marks.images[slot], depth))))
 
 
-def recognise(references: References, view: View, among: list[int]) -> list[tuple[int, Pose]]:
+def recognise(references: References, view: MonoView, among: list[int]) -> list[tuple[int, Pose]]:
     """Nodes whose features agree on a pose for the view, with that node_from_view."""
     if not among:
         return []
@@ -44,13 +43,13 @@ def recognise(references: References, view: View, among: list[int]) -> list[tupl
 
 
 def revive(marks: Landmarks, references: References, node: int) -> int:
-    """The slot of a place, which becomes a key view again if it no longer is one."""
+    """The slot of a reference keyframe, which takes one again if it has lost its own."""
     if node in marks.nodes:
-        return int(np.argmax(marks.nodes == node))
+        return marks.slot_of(node)
     level, camera = references.by_node[node].snapshot.level(), marks.camera
     depth = reprojected(level.depth, level.camera, camera, cv2.INTER_NEAREST)
     slot = marks.add(node, reprojected(level.grey, level.camera, camera), NO_MATCHES)
-    rows = marks.hosted(slot)
+    marks.revived[slot], rows = True, marks.hosted(slot)
     u, v = np.rint(marks.points["ray"][rows] * (camera.fx, camera.fy) + (camera.cx, camera.cy)).astype(int).T
     marks.points["inverse_depth"][rows] = 1.0 / np.maximum(depth[v, u], 1e-3)
     marks.points["weight"][rows] = (depth[v, u] / _RECALLED_SIGMA) ** 2
