@@ -37,7 +37,7 @@ class Submaps:
             else:
                 self._active = len(self._anchors)
                 self._anchors.append(keyframe, relative)
-                self._growths.append(self._graph.growth)
+                self._growths.append(float(self._graph.growth_at(relative.node)))
                 self._known = self._current()
         submap, anchor_pose = int(self._known.submaps[self._active]), self._known.anchor_poses[self._active]
         return Viewpoint(pose, submap, anchor_pose, fragment, self._graph.scaled)
@@ -58,5 +58,5 @@ class Submaps:
 
     def _current(self) -> PoseCorrection:
         anchors, poses = self._anchors, self._anchors.poses()
-        poses[:, :3, :3] *= self._graph.growth / np.reshape(self._growths, (-1, 1, 1))
+        poses[:, :3, :3] *= (self._graph.growth_at(anchors.nodes()) / self._growths)[:, None, None]
         return PoseCorrection(anchors.labels().astype(np.int64), poses, anchors.fragments(), self._graph.scaled)

@@ -25,6 +25,7 @@ _NODE = np.dtype(
         ("up", "f8", 3),  # as measured, in the camera's axes
         ("up_weight", "f8"),  # 1/rad², 0 without a measurement
         ("covariance", "f8", (6, 6)),  # of a twist in its own axes, against the fragment's origin or a saved map
+        ("stretch", "f8"),  # the product of the factors by which the lengths at this node alone have grown
     ]
 )
 _OUTGROWN = 3
@@ -58,10 +59,10 @@ class Edge:
         return _DRIFT_PER_M * metres + _DRIFT_PER_RAD * radians + doubt
 
 
-def stretched(poses: Array, factor: float) -> Array:
+def stretched(poses: Array, factor: float | Array) -> Array:
     """(..., 4, 4) poses with their positions multiplied."""
     result = poses.copy()
-    result[..., :3, 3] *= factor
+    result[..., :3, 3] *= np.asarray(factor)[..., None]
     return result
 
 
@@ -93,7 +94,7 @@ class PoseGraph:
     def add_root(self, pose: Pose, fragment: int = MAIN) -> int:
         node = len(self)
         self._nodes = with_room(self._nodes, node + 1)
-        self._nodes[node] = pose, fragment, -1, (0.0, 0.0, 0.0), 0.0, 0.0
+        self._nodes[node] = pose, fragment, -1, (0.0, 0.0, 0.0), 0.0, 0.0, 1.0
         self._links.append(())
         return node
 
@@ -190,6 +191,14 @@ class PoseGraph:
         self.edges = [replace(edge, offset=stretched(edge.offset, metres_per_unit)) for edge in self.edges]
         self.scaled, self.growth, self.revision = True, self.growth * metres_per_unit, self.revision + 1
 
+    def stretch(self, factors: Array) -> None:
+        """Multiply the size of what hangs on each node. The nodes stay where they are."""
+        self.nodes["stretch"] *= factors
+        self.revision += 1
+
+    def growth_at(self, nodes: Array | int) -> Array:
+        return np.asarray(self.growth * self.nodes["stretch"][nodes])
+
     def promote_largest(self, ratio: float = _OUTGROWN) -> None:
         """A run that was lost soon after its start would otherwise end with next to no map."""
         fragments, sizes = np.unique(self.fragments, return_counts=True)
@@ -237,8 +246,9 @@ class RelativePoses:
             kept = np.concatenate([self._rows[:half:2], self._rows[half : self._count]])
             self._count = len(kept)
             self._rows[: self._count] = kept
+        growth = self._graph.growth_at(relative.node)
         self._rows = with_room(self._rows, self._count + 1)
-        self._rows[self._count] = label, relative.node, stretched(relative.offset, 1.0 / self._graph.growth)
+        self._rows[self._count] = label, relative.node, stretched(relative.offset, 1.0 / growth)
         self._count += 1
 
     def labels(self) -> Array:
@@ -248,7 +258,7 @@ class RelativePoses:
         return self._rows["node"][: self._count]
 
     def poses(self) -> Array:
-        offsets = stretched(self._rows["offset"][: self._count], self._graph.growth)
+        offsets = stretched(self._rows["offset"][: self._count], self._graph.growth_at(self.nodes()))
         return np.asarray(self._graph.poses[self.nodes()] @ offsets)
 
     def fragments(self) -> Array:

@@ -16,13 +16,14 @@ from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.mono.landmarks import Landmarks
 from freeocc_ros.slam.mono.rescaling import stretch_about, stretch_depths
 from freeocc_ros.slam.mono.revisits import Revisit, find_revisits, looks_different
-from freeocc_ros.slam.mono.scale_drift import MEASURED, spread_scale
+from freeocc_ros.slam.mono.scale_drift import MEASURED, UNTIED, spread_scale
 from freeocc_ros.slam.mono.views import MonoView
 from freeocc_ros.slam.rigid import inverse
 
 logger = logging.getLogger(__name__)
 
 _MOST_SURPRISE = 5.0  # standard deviations
+_FIRST_NODES = 3
 _SAME_UNIT = 0.1  # as a logarithm
 
 
@@ -95,10 +96,9 @@ class LoopCloser:
         if looks_different(joined, self._references, edge):
             self.in_a_twin.add(int(new))
             return None
-        # Submaps cannot be resized one by one, and one of the wrong size would call the map's surfaces free.
-        if abs(math.log(scale)) >= _SAME_UNIT:
-            return None
-        if not self._confirmed(self._joins, revisit):
+        # One that has lost its scale on the way has no single factor. Any fragment starts without one.
+        broken = any(self._scale_sigmas.get(node) == UNTIED for node in np.flatnonzero(moving)[_FIRST_NODES:].tolist())
+        if broken or not self._confirmed(self._joins, revisit):
             return None
         graph.poses[:] = joined.poses
         graph.fragments[moving] = min(known, new)
@@ -119,4 +119,4 @@ class LoopCloser:
         # Bundle adjustment has moved the nodes since their edges were made, and it knows better.
         graph.edges = [replace(old, offset=graph.offset(old.first, old.second)) for old in graph.edges]
         graph.connect(edge)
-        graph.revision += 1
+        graph.stretch(factors)

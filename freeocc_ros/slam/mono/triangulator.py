@@ -32,6 +32,7 @@ _FADING = 0.99
 class _Past:
     view: MonoView
     relative: RelativePose
+    growth: float  # at its node, when it was taken
     depth: DepthMap | None = None
 
 
@@ -40,7 +41,6 @@ class Triangulator:
         self._graph = graph
         self._past: list[_Past] = []
         self._typical = 1.0 / FIRST_GUESS_M  # the median inverse depth, of late
-        self._growth = graph.growth
 
     def estimate(self, frame: Frame, relative: RelativePose, insist: bool) -> tuple[Array, Array] | None:
         """The depth and its variance, if the camera has moved enough since the last one, or if `insist`."""
@@ -52,7 +52,7 @@ class Triangulator:
         moved = not past or exceeds(separation(np.eye(4), offsets[-1]), (_SPACING[0] / self._typical, _SPACING[1]))
         if not (moved or insist):
             return None
-        now = _Past(MonoView(frame), relative)
+        now = _Past(MonoView(frame), relative, float(graph.growth_at(relative.node)))
         if min(now.view.grey.shape) < SMALLEST_SIDE_PX:
             return None
         if moved:
@@ -79,9 +79,10 @@ class Triangulator:
         return enlarged(sure, frame.camera) if sure.inverse_depth.any() else None
 
     def _follow_scale(self) -> None:
-        if self._growth != self._graph.growth:
-            self._typical *= self._growth / self._graph.growth
-            self._growth, self._past = self._graph.growth, []
+        if self._past:
+            change = float(self._graph.growth_at(self._past[-1].relative.node)) / self._past[-1].growth
+            if abs(math.log(change)) > 0.02:
+                self._typical, self._past = self._typical / change, []
 
     def _shown(self, view: MonoView, other: MonoView, offset: Pose) -> Array:
         """Which parts of a view another shows, if all lay at the typical depth."""

@@ -78,11 +78,12 @@ def test_a_later_run_is_joined_to_the_map_with_all_that_it_saw_before(walk, way_
     assert found[:, :3, 3] == pytest.approx(truth[:, :3, 3], abs=0.04)
 
 
-def test_a_fragment_of_another_scale_is_left_for_the_map(walk, way_back):
+def test_a_fragment_of_another_scale_is_joined_with_its_scale(walk, way_back):
     frames = restamped(walk + dark(walk[:12]) + way_back)
     stage, results = track(alone(frames), HEIGHT)
-    assert (results[-len(way_back)].state, results[-1].state, stage.loops) == ("detached", "tracking", 0)
-    assert fit_of(stage, frames).error < 0.01
+    assert (results[-len(way_back)].state, results[-1].state, stage.loops) == ("detached", "tracking", 1)
+    fit = fit_of(stage, frames)
+    assert (fit.poses, fit.error < 0.01) == (len(walk) + len(way_back), True)
 
 
 def square(sides):
