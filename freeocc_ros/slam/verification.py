@@ -81,7 +81,7 @@ class MapCheck:
         among = graph.fragments == graph.fragments[node]
         if steady:
             among[[other for other in graph.drift_bounds(node, LOCAL_DRIFT_M) if other >= graph.fixed]] = False
-        witnesses = references.in_view(small.camera, pose, np.flatnonzero(among).tolist(), _WITNESSES)
+        witnesses = references.in_view(small, pose, np.flatnonzero(among).tolist(), _WITNESSES)
         seen = [overlap(references.thumbnail(other), graph.poses[other], small, pose) for other in witnesses]
         if any(each.same_texture for each in seen):
             return Verdict(confirmed=True, recognised=True)

@@ -54,8 +54,6 @@ def test_a_room_is_recognised_in_other_light_with_its_furniture_changed():
 @pytest.mark.parametrize("contrast", [1.0, 0.0])
 def test_a_twin_room_that_is_entered_another_way_is_not_taken_for_the_first(contrast):
     scene = twin_rooms(contrast=contrast).scene
-    if not contrast:  # or nothing that either part sees would tell the two doors apart
-        scene.add("cupboard", crate(5.0, -0.55, (0.8, 0.7, 1.8), Palette(3, 0).paint()))
     first, second = (
         shoot(scene, glide(route(stops), 4, 0.8, 1.0), map_pose=True)
         for stops in ([(-2, 0), (0, 0), (0, 2.8), (0.5, 3)], [(8, 0), (6, 0), (6, 2.8), (6.5, 3)])

@@ -115,6 +115,7 @@ def test_submaps_stop_growing_when_laps_repeat():
 
 def test_a_long_path_is_thinned_from_its_old_end():
     graph = PoseGraph()
+    graph.add_root(np.eye(4))
     table = RelativePoses(graph, limit=64)
     for stamp in range(1000):
         table.append(stamp, RelativePose(0, np.eye(4)))

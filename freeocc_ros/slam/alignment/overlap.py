@@ -1,7 +1,7 @@
 """What two posed views say of each other, from any two sides."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.reprojection import lifted, moved, projected
 from freeocc_ros.slam.alignment.pyramid import bilinear
-from freeocc_ros.slam.alignment.thumbnail import LEVEL_COSINE, Thumbnail, depth_noise, span
+from freeocc_ros.slam.alignment.thumbnail import FARTHEST_M, LEVEL_COSINE, Thumbnail, depth_noise, span
 from freeocc_ros.slam.rigid import inverse
 
-FARTHEST_M = 6.0
 _POSE_ERROR = (0.1, 0.03)  # m, and m for each metre of depth
 _CLOSEST = 8.0  # times nearer, up to which a surface counts by its size in the other view
 _HOUSING_M = 0.08
 _PATCH = 10  # pixels along a side
 _FAINTEST = 3.0  # grey levels
 _ALIKE, _UNLIKE = 0.6, 0.2  # correlations
+_FLAT = 0.95  # the length of the mean normal
 _FEWEST_PIXELS = 300
 _FEWEST_PATCHES = 6
 
@@ -34,9 +34,10 @@ class Overlap:
     intruding: int = 0  # of the new view, where the known one saw empty space
     alike: int = 0  # patches of shared surface that have the same texture
     unlike: int = 0
+    patterned: int = 0  # the alike ones that are flat, so that it is not merely their shape which shows
 
     def __add__(self, other: "Overlap") -> "Overlap":
-        return Overlap(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Overlap(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     @property
     def same_texture(self) -> bool:
@@ -45,6 +46,11 @@ class Overlap:
     @property
     def other_texture(self) -> bool:
         return self.unlike >= max(_FEWEST_PATCHES, 2 * self.alike)
+
+    @property
+    def repainted(self) -> bool:
+        """Other texture, beyond what gloss and a rough pose do to the same."""
+        return self.unlike >= max(4 * _FEWEST_PATCHES, 8 * self.alike)
 
     @property
     def same_shape(self) -> bool:
@@ -66,14 +72,15 @@ class Overlap:
 
 def overlap(known: Thumbnail, known_pose: Pose, view: Thumbnail, pose: Pose) -> Overlap:
     """The poses are in one frame, with z up."""
-    agreed, erased, alike, unlike = _one_way(known, known_pose, view, pose)
-    agreed_too, intruding, alike_too, unlike_too = _one_way(view, pose, known, known_pose)
-    return Overlap(agreed + agreed_too, erased, intruding, alike + alike_too, unlike + unlike_too)
+    there, back = _one_way(known, known_pose, view, pose), _one_way(view, pose, known, known_pose)
+    return there + replace(back, erased=0, intruding=back.erased)
 
 
-def _one_way(first: Thumbnail, first_pose: Pose, second: Thumbnail, second_pose: Pose) -> tuple[int, int, int, int]:
+def _one_way(first: Thumbnail, first_pose: Pose, second: Thumbnail, second_pose: Pose) -> Overlap:
     source = first.depth, first.grey, first.normals, first.camera.intrinsics, first_pose[2, :3].copy()
-    return _count(*source, second.depth, second.grey, second.camera.intrinsics, inverse(second_pose) @ first_pose)
+    target = second.depth, second.grey, second.camera.intrinsics
+    agreed, erased, *patches = _count(*source, *target, inverse(second_pose) @ first_pose)
+    return Overlap(agreed, erased, 0, *patches)
 
 
 @compiled
@@ -87,9 +94,9 @@ def _count(
     other_grey: Array,
     other_lens: Intrinsics,
     motion: Pose,
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, int, int, int]:
     agreed = seen_through = 0
-    sums = np.zeros((depth.shape[0] // _PATCH + 1, depth.shape[1] // _PATCH + 1, 6))
+    sums = np.zeros((depth.shape[0] // _PATCH + 1, depth.shape[1] // _PATCH + 1, 9))
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             own = depth[row, column]
@@ -118,12 +125,15 @@ def _count(
                 )
                 for k, term in enumerate((1.0, a, b, a * a, b * b, a * b)):
                     patch[k] += term
-    alike = unlike = 0
-    for patch in sums.reshape(-1, 6):
+                for k in range(3):
+                    patch[6 + k] += normal[k]
+    alike = unlike = patterned = 0
+    for patch in sums.reshape(-1, 9):
         correlation = _correlation(patch)
         alike += correlation > _ALIKE
         unlike += correlation < _UNLIKE
-    return agreed, seen_through, alike, unlike
+        patterned += correlation > _ALIKE and (patch[6:] ** 2).sum() > (_FLAT * patch[0]) ** 2
+    return agreed, seen_through, alike, unlike, patterned
 
 
 @inlined

@@ -16,6 +16,11 @@ from freeocc_ros.slam.alignment.pyramid import Level
 LEVEL_COSINE = 0.8
 """A surface is level if its normal is this close to the vertical."""
 
+FARTHEST_M = 6.0
+"""Beyond it, depth is too rough to compare."""
+OUTLINE = 32
+
+_SCATTER = (np.arange(OUTLINE) + np.random.default_rng(0).random(OUTLINE)) / OUTLINE
 _PIXELS = 4800
 _GAP = 2  # pixels
 
@@ -40,6 +45,16 @@ class Thumbnail:
     def normals(self) -> Array:
         """(H, W, 3) float32 unit vectors towards the camera; zero where there is none."""
         return _normals(self.depth, self.camera.intrinsics)
+
+    @functools.cached_property
+    def outline(self) -> Array:
+        """(4, OUTLINE) homogeneous points that stand for what it shows; NaN if that is nothing."""
+        pixels = np.flatnonzero((self.depth > 0) & (self.depth < FARTHEST_M))
+        if not len(pixels):
+            return np.full((4, OUTLINE), np.nan)
+        rows, columns = np.divmod(pixels[(_SCATTER * len(pixels)).astype(int)], self.depth.shape[1])
+        depths, (fx, fy, cx, cy) = self.depth[rows, columns], self.camera.intrinsics
+        return np.array([(columns - cx) / fx * depths, (rows - cy) / fy * depths, depths, np.ones(OUTLINE)])
 
 
 @inlined

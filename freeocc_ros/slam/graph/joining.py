@@ -21,7 +21,7 @@ _WIDEST_M = 25.0  # of a search
 _GROWTH = 1.3
 _FEWEST_NODES = 4
 _FEWEST_WITNESSES = 3
-_FEWEST_ALIKE, _FEWEST_ALIKE_WITH_CORNERS = 40, 15  # patches; plain places all look the same
+_PATTERNED, _PATTERNED_WITH_CORNERS = 25, 6  # patches; plain places all look the same
 _JOINT = information((0.03, 0.02))
 
 
@@ -55,7 +55,7 @@ class Joiner:
         if not (edges and unambiguous(graph, edges) and self._within_reach(graph, edges[0])):
             return None
         pairs = _pairs(graph, references, edges[0])
-        textured = sum(pair.overlap.alike for pair in pairs) >= _FEWEST_ALIKE_WITH_CORNERS
+        textured = sum(pair.overlap.patterned for pair in pairs) >= _PATTERNED_WITH_CORNERS
         return (
             edges[0] if textured and not _contradicted(graph, references, correction(graph, edges[0]), pairs) else None
         )
@@ -91,7 +91,7 @@ class Joiner:
             pairs = _pairs(graph, references, Edge(theirs[0], node, inverse(graph.poses[theirs[0]]) @ pose, _JOINT))
             total = sum((pair.overlap for pair in pairs), Overlap())
             witnesses = [pair for pair in pairs if pair.overlap.same_texture and not pair.overlap.other_shape]
-            if len(witnesses) < _FEWEST_WITNESSES or total.alike < _FEWEST_ALIKE:
+            if len(witnesses) < _FEWEST_WITNESSES or total.patterned < _PATTERNED:
                 continue
             if not (total.same_texture and total.same_shape):
                 continue
@@ -130,22 +130,22 @@ def _pairs(graph: PoseGraph, references: References, edge: Edge) -> list[_Pair]:
     pairs = []
     for node in references.varied(ours, _MOST_CHECKS):
         view, pose = references.thumbnail(node), motion @ graph.poses[node]
-        for known in references.in_view(view.camera, pose, theirs, count=2):
+        for known in references.in_view(view, pose, theirs, count=2):
             pairs.append(_Pair(known, node, overlap(references.thumbnail(known), graph.poses[known], view, pose)))
     return pairs
 
 
 def _contradicted(graph: PoseGraph, references: References, motion: Pose, pairs: list[_Pair]) -> bool:
     """Furniture gets moved, so some views may differ in shape. Walls seldom get repainted: two such are enough."""
-    repainted, reshaped, telling = set[int](), set[int](), set[int]()
+    borne_out = {pair.node for pair in pairs if pair.overlap.same_texture}
+    repainted, reshaped = set[int](), set[int]()
     for pair in pairs:
         seen = pair.overlap
-        if seen.same_shape or seen.other_shape or seen.same_texture or seen.other_texture:
-            telling.add(pair.node)
-        if seen.same_texture or not (seen.other_texture or seen.other_shape):
+        if pair.node in borne_out or not (seen.repainted or seen.other_shape):
             continue
         guess = inverse(graph.poses[pair.known]) @ motion @ graph.poses[pair.node]
         fit = align(references.by_node[pair.known].template(), references.by_node[pair.node].pyramid(), guess, NO_PRIOR)
         if fit.quality == Quality.POOR:  # or it was only drift
-            (repainted if seen.other_texture and not seen.other_shape else reshaped).add(pair.node)
+            (reshaped if seen.other_shape else repainted).add(pair.node)
+    telling = borne_out | repainted | reshaped | {pair.node for pair in pairs if pair.overlap.same_shape}
     return len(repainted) >= 2 or len(reshaped) >= max(2, 0.3 * len(telling))

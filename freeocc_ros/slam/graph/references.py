@@ -6,16 +6,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.core.view_descriptors import most_varied, view_descriptors
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.features import Features, detect, likeness
-from freeocc_ros.slam.alignment.overlap import FARTHEST_M
 from freeocc_ros.slam.alignment.pyramid import Pyramid, build_pyramid
 from freeocc_ros.slam.alignment.template import Split, Template, build_template
-from freeocc_ros.slam.alignment.thumbnail import Thumbnail
+from freeocc_ros.slam.alignment.thumbnail import FARTHEST_M, OUTLINE, Thumbnail
 from freeocc_ros.slam.dynamics.segments import dominant
 from freeocc_ros.slam.graph.database import MAX_SNAPSHOTS, RelocalisationDatabase, Snapshot
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
@@ -23,7 +21,6 @@ from freeocc_ros.slam.rigid import exceeds, inverse
 
 MAX_PLACES = 4000  # of some 60 kB each
 _SPACING_M = 0.8
-_OUTLINE = 32
 _LEAST_IN_VIEW = 4
 _ON_NODE = (1e-3, 1e-3)
 _AT_THE_LENS_M = 0.7  # a wall this close may block the view between two points of an outline
@@ -41,13 +38,8 @@ class Reference:
 
     @functools.cached_property
     def outline(self) -> Array:
-        """(_OUTLINE, 4) homogeneous points that stand for what it saw; NaN if that was nothing."""
-        view = _thumbnail(self)
-        points = view.camera.unproject(view.depth)[(view.depth > 0) & (view.depth < FARTHEST_M)]
-        if not len(points):
-            return np.full((_OUTLINE, 4), np.nan, np.float32)
-        chosen = points[np.random.default_rng(0).integers(len(points), size=_OUTLINE)]
-        return np.column_stack([chosen, np.ones(_OUTLINE, np.float32)])
+        """Its thumbnail's, which is kept when the thumbnail is not."""
+        return _thumbnail(self).outline
 
     def pyramid(self) -> Pyramid:
         return build_pyramid(self.snapshot.level())
@@ -121,14 +113,16 @@ class References:
         distances = np.linalg.norm(view_descriptors(self._graph.poses[nodes]) - view_descriptors(pose), axis=1)
         return _first(nodes[distances < within], distances[distances < within], count)
 
-    def in_view(self, camera: Camera, pose: Pose, among: Iterable[int], count: int) -> list[int]:
-        """Those of whose surfaces a camera has most before it, from whichever side."""
+    def in_view(self, view: Thumbnail, pose: Pose, among: Iterable[int], count: int) -> list[int]:
+        """Those that have most to say of a view, from whichever side: each has the other's surfaces before it."""
         nodes = np.array([node for node in among if node in self.by_node], int)
         nodes = nodes[np.linalg.norm(self._graph.poses[nodes, :3, 3] - pose[:3, 3], axis=1) < 1.5 * FARTHEST_M]
-        outlines = np.reshape([self.by_node[node].outline for node in nodes], (-1, _OUTLINE, 4))
-        points = (inverse(pose) @ self._graph.poses[nodes])[:, :3] @ outlines.swapaxes(1, 2)
-        u, v, z = np.moveaxis(camera.matrix @ points, 1, 0)
-        ahead = (z < FARTHEST_M) & (u > 0) & (u < camera.width * z) & (v > 0) & (v < camera.height * z)
+        outlines = np.reshape([self.by_node[node].outline for node in nodes], (-1, 4, OUTLINE))
+        motions = inverse(pose) @ self._graph.poses[nodes]
+        # The two cameras are taken to be alike.
+        points = np.concatenate([motions @ outlines, np.linalg.inv(motions) @ view.outline], axis=2)[:, :3]
+        u, v, z = np.moveaxis(view.camera.matrix @ points, 1, 0)
+        ahead = (z < FARTHEST_M) & (u > 0) & (u < view.camera.width * z) & (v > 0) & (v < view.camera.height * z)
         shown = (ahead | (np.linalg.norm(points, axis=1) < _AT_THE_LENS_M)).sum(axis=1)
         return _first(nodes[shown >= _LEAST_IN_VIEW], -shown[shown >= _LEAST_IN_VIEW], count)
 

@@ -11,7 +11,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose, separation, transform
 from freeocc_ros.slam.alignment.thumbnail import LEVEL_COSINE, Thumbnail
-from freeocc_ros.slam.rigid import from_twist
+from freeocc_ros.slam.rigid import Gap, exceeds, from_twist
 
 _CELL_M = 0.2
 _SPACING_M = 0.05
@@ -22,6 +22,7 @@ _YAWS = 60
 _PEAKS = 10
 _HEADINGS = 3
 _SAME_HEADING = math.radians(5.0)
+_SAME_MOTION = (0.02, 0.005)
 _FEWEST_POINTS = 300
 _ICP_POINTS = 1200
 _ICP_REACHES_M = (0.4, 0.4, 0.3, 0.2, 0.2, 0.15, 0.1, 0.1, 0.1)
@@ -63,8 +64,12 @@ def register(fixed: Cloud, moving: Cloud) -> list[Pose]:
     tree, sparse = KDTree(fixed.points), moving[:: 1 + len(moving.points) // _ICP_POINTS]
     found = [m for guess in _by_shape(fixed, moving) if (m := _icp(fixed, tree, sparse, guess)) is not None]
     # In a corridor, shape gives the heading but not how far along it the two lie.
-    headings = [m for i, m in enumerate(found) if all(separation(m, other)[1] > _SAME_HEADING for other in found[:i])]
-    return found + [_by_texture(fixed, moving.moved(motion)) @ motion for motion in headings[:_HEADINGS]]
+    headings = _distinct(found, (math.inf, _SAME_HEADING))[:_HEADINGS]
+    return _distinct(found + [_by_texture(fixed, moving.moved(motion)) @ motion for motion in headings], _SAME_MOTION)
+
+
+def _distinct(motions: list[Pose], gap: Gap) -> list[Pose]:
+    return [one for i, one in enumerate(motions) if all(exceeds(separation(one, other), gap) for other in motions[:i])]
 
 
 def _icp(fixed: Cloud, tree: Any, moving: Cloud, motion: Pose) -> Pose | None:
