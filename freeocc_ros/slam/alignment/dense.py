@@ -27,8 +27,9 @@ class Quality(IntEnum):
 _THRESHOLDS = {
     Quality.EXCELLENT: [(0.3, 0.85, 0.6), (0.5, 0.97, 0.45)],
     Quality.GOOD: [(0.25, 0.8, 0.5)],
-    Quality.FAIR: [(0.12, 0.55, 0.5), (0.2, 0.8, 0.32)],
+    Quality.FAIR: [(0.12, 0.55, 0.5), (0.2, 0.8, 0.32), (0.3, 0.0, 0.68)],  # depth may lag behind colour
 }
+_WORST_BIAS = 0.1
 _CORNERS = (16, 40)  # which make a pose fair and good by themselves
 
 
@@ -87,6 +88,9 @@ def align(template: Template, pyramid: Pyramid, guess: Pose, prior: Array) -> Al
     agreement = _agreement(samples, level, pose, contrasts(np.zeros(6)))
     by_depth, by_colour, travel = normal_matrices
     motions = open_motions(by_depth, by_colour, travel, samples.edges, contrasts)
+    # Blur and lag bias a fit in ways that its residuals don't show: H ← (H⁻¹ + σ²·I)⁻¹, with σ in metres and radians.
+    bias = _WORST_BIAS * (1.0 - agreement.score) ** 3
+    information = np.linalg.solve(np.eye(6) + bias**2 * information, information)
     information = 0.5 * (information + information.T)
     if motions.size:
         information = without(information, motions)

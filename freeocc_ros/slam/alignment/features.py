@@ -1,5 +1,6 @@
 """ORB features: they find a view's pose with no guess, and pick out the views that look like it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from freeocc_ros.slam.alignment.template import MAX_DEPTH_M
 _COUNT = 600
 _WORD_BITS = 22
 _GRID = 4  # cells along each side, so that one busy patch does not take all the corners
+_SAME_TURN = math.cos(math.radians(35.0))
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -22,6 +24,7 @@ class Features:
     camera: Camera
     rays: Array  # (N, 2) float32, x/z and y/z
     depths: Array  # (N,) float32; 0 for a corner that has none
+    angles: Array  # (N,) complex64 of length 1
     descriptors: Array  # (N, 32) uint8
     words: Array  # uint32: hashed pieces of the descriptors, which need no trained vocabulary
 
@@ -42,7 +45,8 @@ def detect(level: Level, ignored: Array | None = None) -> Features:
     descriptors = np.asarray(found) if keypoints else np.zeros((0, 32), np.uint8)
     pieces = (descriptors.view(np.uint32) & np.uint32(0xFFFFFF)) | (np.arange(8, dtype=np.uint32) << np.uint32(24))
     words = np.unique((pieces * np.uint32(2654435761)) >> np.uint32(32 - _WORD_BITS))
-    return Features(level.camera, rays, depths * (depths < MAX_DEPTH_M), descriptors, words)
+    angles = np.exp(1j * np.radians([keypoint.angle for keypoint in keypoints])).astype(np.complex64)
+    return Features(level.camera, rays, depths * (depths < MAX_DEPTH_M), angles, descriptors, words)
 
 
 def likeness(view: Features, known: Sequence[Features]) -> Array:
@@ -53,12 +57,16 @@ def likeness(view: Features, known: Sequence[Features]) -> Array:
 
 
 def correspondences(known: Features, view: Features) -> tuple[Array, Array]:
-    """The rows of the corners that look alike, in each."""
+    """The rows of the corners that look alike and have turned alike, in each."""
     pairs: dict[int, int] = {}
     if len(known.rays) > 1 and len(view.rays):
         nearest = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(view.descriptors, known.descriptors, k=2)
         pairs = {a.trainIdx: a.queryIdx for a, b in nearest if a.distance < min(64, 0.85 * b.distance)}
-    return np.array(list(pairs), int), np.array(list(pairs.values()), int)
+    ours, theirs = np.array(list(pairs), int), np.array(list(pairs.values()), int)
+    turns = view.angles[theirs] / known.angles[ours]
+    alike = (turns[:, None] / turns).real > _SAME_TURN
+    kept = alike[alike.sum(axis=1).argmax()] if len(turns) else slice(None)
+    return ours[kept], theirs[kept]
 
 
 def _spread(keypoints: Sequence[cv2.KeyPoint], shape: tuple[int, ...]) -> list[cv2.KeyPoint]:

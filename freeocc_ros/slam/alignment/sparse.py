@@ -65,7 +65,7 @@ def _by_pnp(rays: Array, depths: Array, seen: Array, sigma: float) -> Pose | Non
     points = np.column_stack([rays * depths[:, None], depths])[ranged]
     found, rotation, translation, inliers = cv2.solvePnPRansac(
         points, seen[ranged], np.eye(3), np.zeros(4),
-        iterationsCount=300, reprojectionError=_INLIER_SIGMAS * sigma, flags=cv2.SOLVEPNP_AP3P,
+        iterationsCount=150, reprojectionError=_INLIER_SIGMAS * sigma, flags=cv2.SOLVEPNP_AP3P,
     )  # fmt: skip
     if not found or len(inliers) < MIN_INLIERS - 3:
         return None

@@ -11,7 +11,7 @@ from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.slam.alignment.pyramid import Level, Pyramid, looked_up
 
 MAX_DEPTH_M = 8.0
-_SURFACE_SAMPLES = 2200
+_SURFACE_SAMPLES = 1560
 _EDGE_SAMPLES = 4000
 _FEWEST_TAPS = 0.5  # real depth is full of holes
 _FAINTEST_EDGE = (3.0, 8.0)  # grey levels a pixel, in a clean image and in a noisy one

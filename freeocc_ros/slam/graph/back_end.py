@@ -4,6 +4,7 @@ import logging
 import math
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 
@@ -70,26 +71,27 @@ class BackEnd:
         self.advance()
         self._collect()
         graph = self._graph
-        while (edge := self._last_joint()) is not None:
-            self._join(graph, self._references, edge)
+        while sum(map(self._join_at_last, self._smaller_fragments())):
+            pass  # one join may make another possible
         if len(graph.edges) > np.count_nonzero(graph.nodes["parent"] >= 0):
             optimise(graph, graph.movable())
         if self._owns_frame and len(graph):
             graph.promote_largest(1.0)
 
-    def _last_joint(self) -> Edge | None:
-        """Every view is tried again, since the other fragment may have come to show it only later."""
-        graph, references = self._graph, self._references
-        fragments, sizes = np.unique(graph.fragments, return_counts=True)
-        for fragment in fragments[np.argsort(sizes, kind="stable")[:-1]]:
-            own = [node for node in references.by_node if graph.fragments[node] == fragment]
-            for node in references.varied(own, _LAST_TRIES):
-                if edge := self.joiner.by_corners(graph, references, node):
-                    return edge
-            for node in references.varied(own, 1 + len(own) // _LAST_TRIES):
-                if edge := self.joiner.by_shape(graph, references, node, last_chance=True):
-                    return edge
-        return None
+    def _smaller_fragments(self) -> list[int]:
+        fragments, sizes = np.unique(self._graph.fragments, return_counts=True)
+        return [int(fragment) for fragment in fragments[np.argsort(sizes, kind="stable")[:-1]]]
+
+    def _join_at_last(self, fragment: int) -> bool:
+        """Its views are tried again, since another fragment may have come to show them only later."""
+        graph, references, joiner = self._graph, self._references, self.joiner
+        own = [node for node in references.by_node if graph.fragments[node] == fragment]
+        by_corners = (joiner.by_corners(graph, references, node) for node in references.varied(own, _LAST_TRIES))
+        spots = references.varied(own, 1 + len(own) // _LAST_TRIES)
+        by_shape = (joiner.by_shape(graph, references, node, last_chance=True) for node in spots)
+        if joint := next(filter(None, chain(by_corners, by_shape)), None):
+            self._join(graph, references, joint)
+        return joint is not None
 
     def _collect(self) -> None:
         if self._running:

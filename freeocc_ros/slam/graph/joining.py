@@ -12,16 +12,18 @@ from freeocc_ros.slam.graph.loops import correction, recognise, unambiguous
 from freeocc_ros.slam.graph.pose_graph import Edge, PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.graph.registration import Cloud, register
-from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, information, inverse
+from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, from_twist, information, inverse
 
 _CHECKED_DRIFT_M = 1.0  # views that may have drifted further from the joint say nothing of it
 _MOST_CHECKS = 40
 _MOST_VIEWS = 200  # in a cloud
 _WIDEST_M = 25.0  # of a search
+_MOST_OTHERS = 2
 _GROWTH = 1.3
 _FEWEST_NODES = 4
 _FEWEST_WITNESSES = 3
 _PATTERNED, _PATTERNED_WITH_CORNERS = 25, 6  # patches; plain places all look the same
+_PROBE_M = 0.2
 _JOINT = information((0.03, 0.02))
 
 
@@ -61,11 +63,11 @@ class Joiner:
         )
 
     def by_shape(self, graph: PoseGraph, references: References, node: int, last_chance: bool = False) -> Edge | None:
-        """Lay a node's surroundings over each other fragment. That is tried again whenever its own has grown."""
+        """Lay a node's surroundings over the largest other fragments. That is tried again whenever its own has grown."""
         own = int(graph.fragments[node])
         fragments, sizes = np.unique(graph.fragments[list(references.by_node)], return_counts=True)
         size = dict(zip(fragments.tolist(), sizes.tolist(), strict=True))
-        for other in sorted(size.keys() - {own}, key=lambda other: -size[other]):
+        for other in sorted(size.keys() - {own}, key=lambda other: -size[other])[:_MOST_OTHERS]:
             tried = self._tried.get((own, other), 0)
             due = last_chance or size[own] >= min(_GROWTH * tried + 2, tried + _MOST_CHECKS)
             if due and min(size[own], size[other]) >= _FEWEST_NODES:
@@ -89,11 +91,8 @@ class Joiner:
             if any(not exceeds(separation(pose, earlier), (0.5, 0.3)) for earlier, _ in found):
                 continue
             pairs = _pairs(graph, references, Edge(theirs[0], node, inverse(graph.poses[theirs[0]]) @ pose, _JOINT))
-            total = sum((pair.overlap for pair in pairs), Overlap())
             witnesses = [pair for pair in pairs if pair.overlap.same_texture and not pair.overlap.other_shape]
-            if len(witnesses) < _FEWEST_WITNESSES or total.patterned < _PATTERNED:
-                continue
-            if not (total.same_texture and total.same_shape):
+            if not (_borne_out(pairs, witnesses) and _pinned(graph, references, motion, witnesses)):
                 continue
             best = max(witnesses, key=lambda pair: pair.overlap.alike)
             edge = Edge(
@@ -133,6 +132,28 @@ def _pairs(graph: PoseGraph, references: References, edge: Edge) -> list[_Pair]:
         for known in references.in_view(view, pose, theirs, count=2):
             pairs.append(_Pair(known, node, overlap(references.thumbnail(known), graph.poses[known], view, pose)))
     return pairs
+
+
+def _borne_out(pairs: list[_Pair], witnesses: list[_Pair]) -> bool:
+    total = sum((pair.overlap for pair in pairs), Overlap())
+    enough = len(witnesses) >= _FEWEST_WITNESSES and total.patterned >= _PATTERNED
+    return enough and total.same_texture and total.same_shape
+
+
+def _pinned(graph: PoseGraph, references: References, motion: Pose, witnesses: list[_Pair]) -> bool:
+    """Whether the textures part under every small shift. A long edge or a stripe fits anywhere along itself."""
+
+    def alike(x: float, y: float) -> int:
+        shifted = from_twist(np.array([0.0, 0.0, 0.0, x, y, 0.0])) @ motion
+        views = ((references.thumbnail(p.known), graph.poses[p.known], references.thumbnail(p.node)) for p in witnesses)
+        return sum(
+            overlap(*view, shifted @ graph.poses[p.node]).alike for view, p in zip(views, witnesses, strict=True)
+        )
+
+    here, angles = alike(0.0, 0.0), np.arange(8) * math.pi / 4.0
+    return all(
+        here - alike(_PROBE_M * math.cos(a), _PROBE_M * math.sin(a)) > max(0.15 * here, _PATTERNED) for a in angles
+    )
 
 
 def _contradicted(graph: PoseGraph, references: References, motion: Pose, pairs: list[_Pair]) -> bool:

@@ -110,4 +110,4 @@ def misfit(graph: PoseGraph, edge: Edge) -> tuple[float, float]:
 
 
 def explained(graph: PoseGraph, edge: Edge, drift_bound: float) -> bool:
-    return not exceeds(misfit(graph, edge), (0.15 + drift_bound, 0.1 + 0.25 * drift_bound))
+    return not exceeds(misfit(graph, edge), (0.15 + drift_bound, min(0.2 + 0.4 * drift_bound, math.pi / 4.0)))

@@ -26,10 +26,10 @@ SEARCH_S = 0.5  # how long a lost camera looks for a known view before it starts
 TRUSTED_SIGMA_M = 0.1
 """How uncertain a pose may grow against its reference keyframe, without odometry."""
 
-_OVERLAP = 0.78  # a reference serves while this much of it is in view,
+_OVERLAP = 0.8  # a reference serves while this much of it is in view,
 _FURTHEST = 0.18  # it is no further away than this share of the scene's distance,
 _GAIN = 1.8  # and the exposure has changed by no more than this
-_NEIGHBOURS = 4
+_NEIGHBOURS = 2
 _UNSEEN_TURNS = np.linalg.inv(information((0.02, 0.02)))  # the way between two fixes may be longer than it looks
 _OVERRULING = 0.3  # the least overlap on whose word vision overrules odometry
 
