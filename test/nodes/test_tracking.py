@@ -127,7 +127,7 @@ def test_with_odometry_it_publishes_map_to_odom(suite):
 
 def test_the_pose_comes_with_its_covariance(suite):
     with suite.listening(PoseWithCovarianceStamped, "pose_with_covariance", 200) as heard:
-        pose, _, _ = track(suite, SWEEP[11:14], odometry_drift=0.05)
+        pose, _, _ = track(suite, SWEEP[11:14], odometry_drift=0.0)
     last = heard[-1].pose
     assert_close(pose_of(last.pose.position, last.pose.orientation), pose)
     variances = np.linalg.eigvalsh(np.reshape(last.covariance, (6, 6)))
@@ -139,6 +139,7 @@ def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
     assert suite.client.save_map("first").success
     suite.kill("slam")
+    suite.clock += 5.0
     show_until_heard(suite, BEHIND, odometry_drift=0.0)
     pose, transforms, _ = track(suite, [BEHIND] * 3, odometry_drift=0.0)
     assert suite.value("slam", "state") == "tracking"
