@@ -28,7 +28,7 @@ _SUSPECT_FOR_M = 3.0  # and a contradicted one in doubt
 @dataclass(frozen=True)
 class Verdict:
     confirmed: bool = False  # some earlier view agrees with it
-    recognised: bool = False  # and in its texture too
+    recognised: bool = False  # in its texture too, and from too far back to share its drift
     contradicted: bool = False
     only_added: bool = False  # what contradicts it could be a new thing in an unchanged room
 
@@ -52,8 +52,10 @@ class MapCheck:
         pose, way, belied = graph.pose_of(relative), math.inf, False
         if self._last and graph.fragments[self._last[1].node] == graph.fragments[relative.node]:
             before = graph.pose_of(self._last[1])
-            step, belied = separation(before, pose), _belied(self._last[0], before, view, pose)
-            if not (belied or exceeds(step, _STEP)):
+            step = separation(before, pose)
+            seen = overlap(self._last[0].still_thumbnail, before, view.still_thumbnail, pose)
+            belied = not seen.same_texture and _belied(self._last[0], before, view, pose, seen)
+            if seen.same_texture or not (belied or exceeds(step, _STEP)):
                 way = step[0] + _TURN_M * step[1]
         self._last = view, relative
         self.since_recognised += way
@@ -79,12 +81,12 @@ class MapCheck:
         """
         graph, references, small = self._graph, self._references, view.still_thumbnail
         among = graph.fragments == graph.fragments[node]
-        if steady:
-            among[[other for other in graph.drift_bounds(node, LOCAL_DRIFT_M) if other >= graph.fixed]] = False
+        close = {other for other in graph.drift_bounds(node, LOCAL_DRIFT_M) if other >= graph.fixed}
+        among[list(close)] = not steady
         witnesses = references.in_view(small, pose, np.flatnonzero(among).tolist(), _WITNESSES)
         seen = [overlap(references.thumbnail(other), graph.poses[other], small, pose) for other in witnesses]
-        if any(each.same_texture for each in seen):
-            return Verdict(confirmed=True, recognised=True)
+        if alike := {other for other, each in zip(witnesses, seen, strict=True) if each.same_texture}:
+            return Verdict(confirmed=True, recognised=bool(alike - close))
         total = sum(seen, Overlap())
         reshaped = total.other_shape and any(each.other_shape for each in seen)
         if not reshaped and (steady or not total.other_texture):
@@ -93,15 +95,12 @@ class MapCheck:
         for other in references.nearest(pose, witnesses, 2, within=math.inf):
             settled = _settled(references.template(other), references.thumbnail(other), graph.poses[other], view, pose)
             if settled is not None and not exceeds(separation(settled, pose), _ROUGH):
-                return Verdict(confirmed=True, recognised=True)
+                return Verdict(confirmed=True, recognised=other not in close)
         return Verdict(contradicted=True, only_added=reshaped and total.only_added)
 
 
-def _belied(last: DepthFrame, before: Pose, view: DepthFrame, pose: Pose) -> bool:
+def _belied(last: DepthFrame, before: Pose, view: DepthFrame, pose: Pose, seen: Overlap) -> bool:
     """Whether two frames in a row show that the camera did not move as it is said to have."""
-    seen = overlap(last.still_thumbnail, before, view.still_thumbnail, pose)
-    if seen.same_texture:
-        return False
     # A thing that comes or goes changes the view one way only, and leaves the rest as it was.
     senseless = seen.other_shape and (seen.other_texture or not (seen.only_added or seen.only_removed))
     if not (senseless or seen.other_texture or exceeds(separation(before, pose), _STEP)):

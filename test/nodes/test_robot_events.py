@@ -117,7 +117,8 @@ def test_nearby_is_the_part_of_the_cloud_around_the_camera(suite, room):
     first = suite.cells()
     assert cells_of(cloud_points(suite.latest(PointCloud2, "nearby"))) == first
     away = pose_from((30, 0, 0), (0, 0, 0, 1))
-    suite.show(replace(frame, map_pose=away @ frame.map_pose) for frame in suite.frames(room, [AT_TABLE] * 3))
+    elsewhere = suite.frames(furnished_room(seed=1).scene, [AT_TABLE] * 3)
+    suite.show(replace(frame, map_pose=away @ frame.map_pose) for frame in elsewhere)
     assert cells_of(cloud_points(suite.latest(PointCloud2, "nearby"))) == suite.cells() - first != set()
 
 

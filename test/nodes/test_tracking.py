@@ -136,6 +136,7 @@ def test_the_pose_comes_with_its_covariance(suite):
 
 def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
     """It wakes up facing the other way, where there is nothing to recognise."""
+    map_from_world = track(suite, [SWEEP[13]] * 2, odometry_drift=0.0)[0] @ np.linalg.inv(SWEEP[13])
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
     assert suite.client.save_map("first").success
     suite.kill("slam")
@@ -143,7 +144,7 @@ def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
     show_until_heard(suite, BEHIND, odometry_drift=0.0)
     pose, transforms, _ = track(suite, [BEHIND] * 3, odometry_drift=0.0)
     assert suite.value("slam", "state") == "tracking"
-    assert np.less(separation(pose, BEHIND), (0.1, 0.1)).all()
+    assert np.less(separation(pose, map_from_world @ BEHIND), (0.1, 0.1)).all()
     assert transforms
 
 

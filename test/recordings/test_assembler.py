@@ -148,12 +148,16 @@ def test_odometry_that_stops_neither_drops_nor_delays_frames():
     assert captures[-1].odometry_pose is None
 
 
-@pytest.mark.parametrize(("poses", "appears", "used"), [("auto", 1.5, True), ("auto", 3, False), ("track", 0, False)])
-def test_the_map_frame_counts_only_if_it_is_there_at_the_start(poses, appears, used):
+@pytest.mark.parametrize(
+    ("poses", "appears", "used"), [("auto", 1.5, (True, True)), ("auto", 3, (False, True)), ("track", 0, (False, False))]
+)
+def test_a_map_frame_is_waited_for_at_the_start_and_taken_up_later(poses, appears, used):
     events = ros2.camera_events(120) + ros2.drive_events(4, "odom") + corrections(np.arange(appears, 4.1, 0.1))
     captures, _ = assemble(events, poses)
     assert len(captures) == 120
-    assert {capture.map_pose is not None for capture in captures} == {used}
+    posed = [capture.map_pose is not None for capture in captures]
+    assert (posed[0], posed[-20]) == used
+    assert posed == sorted(posed)
 
 
 @pytest.mark.parametrize("late", [COLOUR, DEPTH, "/tf"])

@@ -29,7 +29,7 @@ _STILL, _MOVING, _ATTACHED = range(3)
 """An attached thing has been seen to travel with the camera, and is not taken for still when the camera stops."""
 
 # What is counted for each segment.
-_SIZE, _JUDGED, _CHANGED, _FIXED, _WITH_CAMERA, _WITH_WORLD, _WAS_MOVING, _WAS_ATTACHED = range(8)
+_SIZE, _JUDGED, _CHANGED, _RECEDED, _FIXED, _WITH_CAMERA, _WITH_WORLD, _WAS_MOVING, _WAS_ATTACHED = range(9)
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,20 @@ def _still_attached(small: Thumbnail, earlier: _Earlier) -> Array:
 
 def _states(small: Thumbnail, labels: Array, earlier: _Earlier, earlier_from_now: Pose) -> Array:
     """Of each label."""
-    counts, then, lens = np.zeros((labels.max() + 1, 8)), earlier.small, small.camera.intrinsics
+    counts, then, lens = np.zeros((labels.max() + 1, 9)), earlier.small, small.camera.intrinsics
     grey = then.grey * np.float32((small.grey.mean() + 1.0) / (then.grey.mean() + 1.0))
     _count_changes(small.depth, small.grey, labels, then.depth, grey, earlier.states, lens, earlier_from_now, counts)
     _count_receded(small.depth, labels, then.depth, lens, inverse(earlier_from_now), counts)
-    size, judged, changed, fixed, with_camera, with_world, was_moving, was_attached = counts.T
-    if changed[0] > _STARTS * max(judged[0], 0.1 * labels.size):  # walls don't move: the pose is what is wrong
+    size, judged, changed, receded, fixed, with_camera, with_world, was_moving, was_attached = counts.T
+    if changed[0] + receded[0] > _STARTS * max(judged[0], 0.1 * labels.size):  # walls don't move: the pose is what is wrong
         return np.zeros(len(counts), np.uint8)
     needed = np.where(was_moving > 0.3 * size, _GOES_ON, _STARTS) * np.maximum(judged, 0.5 * size)
     carried = with_camera > np.maximum(3.0 * with_world, np.maximum(0.1 * size, _FEWEST))
     attached = (fixed > _MOSTLY * size) & (size < 0.5 * labels.size)
     attached &= carried | ((was_attached > 0.5 * size) & (with_camera >= with_world))
-    states = np.where(attached, _ATTACHED, np.where(changed > np.maximum(needed, _FEWEST), _MOVING, _STILL))
+    # What a removed thing uncovers also lies behind where a surface has gone, but seldom all of it.
+    moving = (changed > np.maximum(needed, _FEWEST)) | (changed + receded > np.maximum(0.5 * size, _FEWEST))
+    states = np.where(attached, _ATTACHED, np.where(moving, _MOVING, _STILL))
     states[0] = _STILL
     return states.astype(np.uint8)
 
@@ -129,8 +131,8 @@ def _count_changes(
             dark, bright = span(grey_then, u, v)
             unlike = max(dark - grey[row, column], grey[row, column] - bright)
             was_moving = states[j, i] != _STILL
-            count[_JUDGED] += not hidden or was_moving
-            count[_WAS_MOVING] += was_moving
+            count[_JUDGED] += not hidden
+            count[_WAS_MOVING] += was_moving and not hidden
             count[_CHANGED] += intrudes or (was_moving and not hidden and unlike > _SAME_GREY)
             same_pixel = abs(grey[row, column] - grey_then[row, column])
             if fixed and same_pixel < _SAME_GREY:
@@ -148,6 +150,4 @@ def _count_receded(
         for column in range(depth.shape[1]):
             u, v, z = projected(lens, moved(motion, lifted(lens, column, row, depth_then[row, column]), 1.0))
             if depth_then[row, column] > 0.0 and z > 0.05 and depth_noise(z) < span(depth, u, v)[0] - z < _STRIDE_M:
-                count = counts[labels[int(v + 0.5), int(u + 0.5)]]
-                count[_CHANGED] += 1
-                count[_JUDGED] += 1
+                counts[labels[int(v + 0.5), int(u + 0.5)], _RECEDED] += 1

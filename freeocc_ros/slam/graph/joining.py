@@ -63,7 +63,7 @@ class Joiner:
         )
 
     def by_shape(self, graph: PoseGraph, references: References, node: int, last_chance: bool = False) -> Edge | None:
-        """Lay a node's surroundings over the largest other fragments. That is tried again whenever its own has grown."""
+        """Lay a node's surroundings over the largest other fragments. It is tried again when its own has grown."""
         own = int(graph.fragments[node])
         fragments, sizes = np.unique(graph.fragments[list(references.by_node)], return_counts=True)
         size = dict(zip(fragments.tolist(), sizes.tolist(), strict=True))
