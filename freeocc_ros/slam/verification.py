@@ -11,15 +11,18 @@ from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.alignment.overlap import Overlap, overlap
 from freeocc_ros.slam.alignment.template import Template
 from freeocc_ros.slam.alignment.thumbnail import Thumbnail
-from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M
+from freeocc_ros.slam.graph.loops import LOCAL_DRIFT_M, recognise
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.motion import TOP_SPEED
 from freeocc_ros.slam.rigid import NO_PRIOR, exceeds, inverse, tidied
 
 _WITNESSES = 4
 _STEP = (0.3, math.radians(20.0))  # from one frame to the next
 _ROUGH = (0.2, math.radians(8.0))  # how wrong a pose may be and still be right
 _CHECK_EVERY = (0.1, math.radians(5.0))
+_ELSEWHERE = (1.0, math.radians(30.0))
+_SEARCHED_M = 10.0
 _TURN_M = 0.3  # what a radian counts for, in metres of travel
 _VOUCHED_FOR_M = 1.5  # so far does a confirmed pose stay beyond doubt,
 _SUSPECT_FOR_M = 3.0  # and a contradicted one in doubt
@@ -55,6 +58,11 @@ class MapCheck:
             step = separation(before, pose)
             seen = overlap(self._last[0].still_thumbnail, before, view.still_thumbnail, pose)
             belied = not seen.same_texture and _belied(self._last[0], before, view, pose, seen)
+            # In a saved map, a pose that was borne out a moment ago has no reason to leap into the unknown.
+            sure = graph.fixed and self.since_recognised < _VOUCHED_FOR_M
+            belied |= bool(sure) and step[0] > _ELSEWHERE[0] + TOP_SPEED * abs(
+                view.frame.stamp - self._last[0].frame.stamp
+            )
             if seen.same_texture or not (belied or exceeds(step, _STEP)):
                 way = step[0] + _TURN_M * step[1]
         self._last = view, relative
@@ -69,7 +77,7 @@ class MapCheck:
         if verdict.confirmed:
             self._since_confirmed, self._since_contradicted = 0.0, math.inf
             self.since_recognised = 0.0 if verdict.recognised else self.since_recognised
-        elif belied or (verdict.contradicted and not excused):
+        elif belied or (verdict.contradicted and not excused) or (math.isinf(way) and self._seen_elsewhere(view, pose)):
             self._since_contradicted = 0.0
         return self._since_contradicted >= _SUSPECT_FOR_M
 
@@ -97,6 +105,15 @@ class MapCheck:
             if settled is not None and not exceeds(separation(settled, pose), _ROUGH):
                 return Verdict(confirmed=True, recognised=other not in close)
         return Verdict(contradicted=True, only_added=reshaped and total.only_added)
+
+    def _seen_elsewhere(self, view: DepthFrame, pose: Pose) -> bool:
+        """Whether a saved map knows the view from another spot. A wrong pose may lie where there is nothing to deny it."""
+        graph = self._graph
+        saved = np.flatnonzero(np.linalg.norm(graph.poses[: graph.fixed, :3, 3] - pose[:3, 3], axis=1) < _SEARCHED_M)
+        edges = recognise(self._references, view.still, view.features, saved.tolist()) if len(saved) else []
+        return bool(edges) and all(
+            exceeds(separation(graph.poses[e.first] @ e.offset, pose), _ELSEWHERE) for e in edges
+        )
 
 
 def _belied(last: DepthFrame, before: Pose, view: DepthFrame, pose: Pose, seen: Overlap) -> bool:

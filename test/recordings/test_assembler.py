@@ -149,7 +149,8 @@ def test_odometry_that_stops_neither_drops_nor_delays_frames():
 
 
 @pytest.mark.parametrize(
-    ("poses", "appears", "used"), [("auto", 1.5, (True, True)), ("auto", 3, (False, True)), ("track", 0, (False, False))]
+    ("poses", "appears", "used"),
+    [("auto", 1.5, (True, True)), ("auto", 3, (False, True)), ("track", 0, (False, False))],
 )
 def test_a_map_frame_is_waited_for_at_the_start_and_taken_up_later(poses, appears, used):
     events = ros2.camera_events(120) + ros2.drive_events(4, "odom") + corrections(np.arange(appears, 4.1, 0.1))

@@ -82,7 +82,9 @@ def _states(small: Thumbnail, labels: Array, earlier: _Earlier, earlier_from_now
     _count_changes(small.depth, small.grey, labels, then.depth, grey, earlier.states, lens, earlier_from_now, counts)
     _count_receded(small.depth, labels, then.depth, lens, inverse(earlier_from_now), counts)
     size, judged, changed, receded, fixed, with_camera, with_world, was_moving, was_attached = counts.T
-    if changed[0] + receded[0] > _STARTS * max(judged[0], 0.1 * labels.size):  # walls don't move: the pose is what is wrong
+    if changed[0] + receded[0] > _STARTS * max(
+        judged[0], 0.1 * labels.size
+    ):  # walls don't move: the pose is what is wrong
         return np.zeros(len(counts), np.uint8)
     needed = np.where(was_moving > 0.3 * size, _GOES_ON, _STARTS) * np.maximum(judged, 0.5 * size)
     carried = with_camera > np.maximum(3.0 * with_world, np.maximum(0.1 * size, _FEWEST))
