@@ -273,4 +273,6 @@ class SlamStage:
             return MonoTracker(self._graph, self._references, fragment, frame, self._config.robot.camera_height)
         from freeocc_ros.slam.rgbd.tracker import Tracker  # it loads GTSAM
 
-        return Tracker(self._graph, self._references, fragment, odometry, self._background, self._earlier_fix)
+        return Tracker(
+            self._graph, self._references, self._check, fragment, odometry, self._background, self._earlier_fix
+        )

@@ -23,6 +23,8 @@ _ROUGH = (0.2, math.radians(8.0))  # how wrong a pose may be and still be right
 _CHECK_EVERY = (0.1, math.radians(5.0))
 _ELSEWHERE = (1.0, math.radians(30.0))
 _SEARCHED_M = 10.0
+_OVERRULING_PATCHES = 12
+_MUCH_OF_A_VIEW = 0.13
 _TURN_M = 0.3  # what a radian counts for, in metres of travel
 _VOUCHED_FOR_M = 1.5  # so far does a confirmed pose stay beyond doubt,
 _SUSPECT_FOR_M = 3.0  # and a contradicted one in doubt
@@ -45,6 +47,7 @@ class MapCheck:
         self._references = references
         self._last: tuple[DepthFrame, RelativePose] | None = None
         self._checked: RelativePose | None = None  # the last pose that was held against the map
+        self.displaced = False  # the camera was seen to move otherwise than its pose, and is still not confirmed
         # Metres of travel, with no leap.
         self.since_recognised = self._since_confirmed = self._since_contradicted = math.inf
 
@@ -52,19 +55,8 @@ class MapCheck:
         if view.blank:
             return self._since_contradicted >= _SUSPECT_FOR_M
         graph = self._graph
-        pose, way, belied = graph.pose_of(relative), math.inf, False
-        if self._last and graph.fragments[self._last[1].node] == graph.fragments[relative.node]:
-            before = graph.pose_of(self._last[1])
-            step = separation(before, pose)
-            seen = overlap(self._last[0].still_thumbnail, before, view.still_thumbnail, pose)
-            belied = not seen.same_texture and _belied(self._last[0], before, view, pose, seen)
-            # In a saved map, a pose that was borne out a moment ago has no reason to leap into the unknown.
-            sure = graph.fixed and self.since_recognised < _VOUCHED_FOR_M
-            belied |= bool(sure) and step[0] > _ELSEWHERE[0] + TOP_SPEED * abs(
-                view.frame.stamp - self._last[0].frame.stamp
-            )
-            if seen.same_texture or not (belied or exceeds(step, _STEP)):
-                way = step[0] + _TURN_M * step[1]
+        pose = graph.pose_of(relative)
+        way, belied = self._step(view, pose, relative.node)
         self._last = view, relative
         self.since_recognised += way
         self._since_confirmed += way
@@ -73,13 +65,17 @@ class MapCheck:
         if steady and self._checked and not exceeds(separation(graph.pose_of(self._checked), pose), _CHECK_EVERY):
             return True
         self._checked, verdict = relative, self.verdict(view, pose, relative.node, steady)
-        excused = steady and (verdict.only_added or self._since_confirmed < _VOUCHED_FOR_M)
         if verdict.confirmed:
             self._since_confirmed, self._since_contradicted = 0.0, math.inf
             self.since_recognised = 0.0 if verdict.recognised else self.since_recognised
-        elif belied or (verdict.contradicted and not excused) or (math.isinf(way) and self._seen_elsewhere(view, pose)):
+        elif belied or (not steady and verdict.contradicted) or (math.isinf(way) and self._seen_elsewhere(view, pose)):
             self._since_contradicted = 0.0
-        return self._since_contradicted >= _SUSPECT_FOR_M
+        elif verdict.contradicted and not (verdict.only_added or self._since_confirmed < _VOUCHED_FOR_M):
+            self._checked = None  # it has drifted, so only the views that clash with the map are refused
+            return False
+        passed = self._since_contradicted >= _SUSPECT_FOR_M
+        self.displaced = not passed and (belied or self.displaced)
+        return passed
 
     def verdict(self, view: DepthFrame, pose: Pose, node: int, steady: bool) -> Verdict:
         """By the references of a node's fragment.
@@ -93,21 +89,41 @@ class MapCheck:
         among[list(close)] = not steady
         witnesses = references.in_view(small, pose, np.flatnonzero(among).tolist(), _WITNESSES)
         seen = [overlap(references.thumbnail(other), graph.poses[other], small, pose) for other in witnesses]
-        if alike := {other for other, each in zip(witnesses, seen, strict=True) if each.same_texture}:
-            return Verdict(confirmed=True, recognised=bool(alike - close))
         total = sum(seen, Overlap())
-        reshaped = total.other_shape and any(each.other_shape for each in seen)
-        if not reshaped and (steady or not total.other_texture):
-            return Verdict(confirmed=any(each.same_shape for each in seen))
+        least = _MUCH_OF_A_VIEW * small.depth.size * steady
+        reshaped = total.other_shape and any(each.other_shape and each.erased + each.intruding > least for each in seen)
+        fewest = _OVERRULING_PATCHES if reshaped else 0  # a few agree by chance
+        if alike := {n for n, each in zip(witnesses, seen, strict=True) if each.same_texture and each.alike >= fewest}:
+            return Verdict(confirmed=True, recognised=bool(alike - close))
+        contradicted = reshaped or (total.other_texture and not steady)
+        if not contradicted and any(each.same_shape and 2 * each.unlike <= each.alike for each in seen):
+            return Verdict(confirmed=True)
+        if steady and not contradicted:
+            return Verdict()
         # An outside pose is seldom good enough for textures to coincide, so let the view settle first.
         for other in references.nearest(pose, witnesses, 2, within=math.inf):
             settled = _settled(references.template(other), references.thumbnail(other), graph.poses[other], view, pose)
             if settled is not None and not exceeds(separation(settled, pose), _ROUGH):
                 return Verdict(confirmed=True, recognised=other not in close)
-        return Verdict(contradicted=True, only_added=reshaped and total.only_added)
+        return Verdict(contradicted=contradicted, only_added=reshaped and total.only_added)
+
+    def _step(self, view: DepthFrame, pose: Pose, node: int) -> tuple[float, bool]:
+        """The way since the last frame, which is infinite for a leap, and whether the images belie it."""
+        graph = self._graph
+        if self._last is None or graph.fragments[self._last[1].node] != graph.fragments[node]:
+            return math.inf, False
+        last, before = self._last[0], graph.pose_of(self._last[1])
+        step, seen = separation(before, pose), overlap(last.still_thumbnail, before, view.still_thumbnail, pose)
+        if not seen.same_texture:
+            # In a saved map, a pose that was borne out a moment ago has no reason to leap further than a robot can.
+            sure = graph.fixed > 0 and self._since_confirmed < _VOUCHED_FOR_M
+            too_far = step[0] > _ELSEWHERE[0] + TOP_SPEED * abs(view.frame.stamp - last.frame.stamp)
+            if (belied := (sure and too_far) or _belied(last, before, view, pose, seen)) or exceeds(step, _STEP):
+                return math.inf, belied
+        return step[0] + _TURN_M * step[1], False
 
     def _seen_elsewhere(self, view: DepthFrame, pose: Pose) -> bool:
-        """Whether a saved map knows the view from another spot. A wrong pose may lie where there is nothing to deny it."""
+        """Whether a saved map knows the view from another spot. A wrong pose may lie where nothing denies it."""
         graph = self._graph
         saved = np.flatnonzero(np.linalg.norm(graph.poses[: graph.fixed, :3, 3] - pose[:3, 3], axis=1) < _SEARCHED_M)
         edges = recognise(self._references, view.still, view.features, saved.tolist()) if len(saved) else []
@@ -122,11 +138,10 @@ def _belied(last: DepthFrame, before: Pose, view: DepthFrame, pose: Pose, seen: 
     senseless = seen.other_shape and (seen.other_texture or not (seen.only_added or seen.only_removed))
     if not (senseless or seen.other_texture or exceeds(separation(before, pose), _STEP)):
         return False
-    settled = _settled(last.template, last.still_thumbnail, before, view, before)
-    if settled is None:
-        unexplained = senseless or seen.other_texture
-        return unexplained and _settled(last.template, last.still_thumbnail, before, view, pose) is None
-    return exceeds(separation(settled, pose), _ROUGH)
+    for guess in (pose, before):
+        if (settled := _settled(last.template, last.still_thumbnail, before, view, guess)) is not None:
+            return exceeds(separation(settled, pose), _ROUGH)
+    return senseless or seen.other_texture
 
 
 def _settled(template: Template, known: Thumbnail, known_pose: Pose, view: DepthFrame, guess: Pose) -> Pose | None:

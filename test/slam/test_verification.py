@@ -9,7 +9,7 @@ from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.slam.rigid import from_twist
 from freeocc_ros.slam.stage import SlamStage
 from scenes.interior import FLOOR, Palette, crate
-from scenes.layouts import furnished_room
+from scenes.layouts import corridor_loop, furnished_room
 from scenes.paths import aimed, glide, timed
 from test.mapping_tools import as_set
 
@@ -77,6 +77,37 @@ def test_a_robot_that_is_carried_off_unknown_to_its_localiser_fuses_nothing(fram
     _, results = run(restamped(frames + elsewhere))
     assert {result.state for result in results[-16:]} == {"mislocalised"}
     assert not any(result.keyframes or result.pose is not None for result in results[-16:])
+
+
+@pytest.mark.parametrize("late", [0, 10])
+def test_the_map_stays_when_a_robot_is_carried_off_blind_and_its_localiser_catches_up(frames, late):
+    wheels = PATH.poses[20] @ np.linalg.inv(PATH.poses[65])
+    there = [replace(frame, odometry_pose=wheels @ frame.odometry_pose) for frame in frames[65:95]]
+    blind = [covered(frames[20])] * 5 + [covered(there[0])] * 20
+    unaware = [replace(frame, map_pose=frame.odometry_pose) for frame in (blind + there)[: 25 + late] if late]
+    stage, results = run(restamped(frames[:21] + unaware + (blind + there)[len(unaware) :]))
+    assert not any(result.correction for result in results)
+    assert not any(result.keyframes for result in results[46 : 46 + late])
+    assert np.allclose(stage.trajectory().poses[-15:], PATH.poses[80:95])
+
+
+def test_the_tracker_does_not_go_by_the_wheels_of_a_robot_that_was_carried(frames):
+    wheels = PATH.poses[20] @ np.linalg.inv(PATH.poses[65])
+    there = [replace(frame, odometry_pose=wheels @ frame.odometry_pose) for frame in frames[65:]]
+    given = restamped(frames[:21] + [covered(frames[20])] * 20 + there)
+    stage, results = run([replace(frame, map_pose=None) for frame in given])
+    assert results[-1].state == "tracking"
+    kept = stage.trajectory()
+    assert np.allclose(kept.poses, [given[round(10 * stamp)].map_pose for stamp in kept.stamps], atol=0.03)
+
+
+def test_a_drifted_revisit_is_not_fused_over_the_first_visit():
+    layout = corridor_loop(24)
+    path = layout.path(rate=4, speed=0.8, turn_rate=1.0)
+    given = shoot(layout.scene, path, odometry_drift=0.06)
+    _, results = run(given, SlamStage(build_config({"slam.poses": "external"})))
+    assert {result.state for result in results[:100]} == {"tracking"}
+    assert sum(result.state == "mislocalised" for result in results[-12:]) > 9
 
 
 @pytest.mark.parametrize("error", [{}, {"x": 0.05, "yaw": 0.015}])

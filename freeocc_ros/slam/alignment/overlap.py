@@ -21,6 +21,7 @@ _PATCH = 10  # pixels along a side
 _FAINTEST = 3.0  # grey levels
 _ALIKE, _UNLIKE = 0.6, 0.2  # correlations
 _FLAT = 0.95  # the length of the mean normal
+_CORNER = 0.1  # det / trace² of the structure tensor
 _FEWEST_PIXELS = 300
 _FEWEST_PATCHES = 6
 
@@ -34,7 +35,7 @@ class Overlap:
     intruding: int = 0  # of the new view, where the known one saw empty space
     alike: int = 0  # patches of shared surface that have the same texture
     unlike: int = 0
-    patterned: int = 0  # the alike ones that are flat, so that it is not merely their shape which shows
+    patterned: int = 0  # the alike ones that tell one place from another
 
     def __add__(self, other: "Overlap") -> "Overlap":
         return Overlap(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -96,7 +97,8 @@ def _count(
     motion: Pose,
 ) -> tuple[int, int, int, int, int]:
     agreed = seen_through = 0
-    sums = np.zeros((depth.shape[0] // _PATCH + 1, depth.shape[1] // _PATCH + 1, 9))
+    # For each patch: the moments of both greys (6), the sum of the normals (3) and the structure tensor (3).
+    sums = np.zeros((depth.shape[0] // _PATCH + 1, depth.shape[1] // _PATCH + 1, 12))
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             own = depth[row, column]
@@ -127,13 +129,22 @@ def _count(
                     patch[k] += term
                 for k in range(3):
                     patch[6 + k] += normal[k]
+                du, dv = float(grey[row, max(column - 1, 0)]) - a, float(grey[max(row - 1, 0), column]) - a
+                patch[9], patch[10], patch[11] = patch[9] + du * du, patch[10] + du * dv, patch[11] + dv * dv
     alike = unlike = patterned = 0
-    for patch in sums.reshape(-1, 9):
+    for patch in sums.reshape(-1, 12):
         correlation = _correlation(patch)
         alike += correlation > _ALIKE
         unlike += correlation < _UNLIKE
-        patterned += correlation > _ALIKE and (patch[6:] ** 2).sum() > (_FLAT * patch[0]) ** 2
+        patterned += correlation > _ALIKE and _is_pattern(patch)
     return agreed, seen_through, alike, unlike, patterned
+
+
+@inlined
+def _is_pattern(sums: Array) -> bool:
+    """Flat, and varied both ways: a crease, a shadow's edge or a ramp looks the same in many places."""
+    flat = sums[6] ** 2 + sums[7] ** 2 + sums[8] ** 2 > (_FLAT * sums[0]) ** 2
+    return bool(flat and sums[9] * sums[11] - sums[10] ** 2 > _CORNER * (sums[9] + sums[11]) ** 2)
 
 
 @inlined

@@ -91,7 +91,10 @@ class ExternalFrontEnd:
         self._stepped |= stepping
         held = self._settled @ odometry
         apart = exceeds(separation(held, pose), JUMP)
-        carried = apart and stepping and self._was_carried(self._calm, self._settled, frame, held, pose)
+        if apart and _is_covered(frame):  # nothing can tell what this is
+            self._given, self._odometry = given, odometry
+            return held
+        carried = apart and self._stepped and self._was_carried(self._calm, self._settled, frame, held, pose)
         # Apart without a step: the corrected path came first, and TF is yet to follow.
         waiting = stepping or (apart and not self._stepped)
         due = not waiting or not 0.0 <= frame.stamp - self._calm.stamp < _LONGEST_JUMP_S
@@ -101,7 +104,8 @@ class ExternalFrontEnd:
                 if was_refused and self._odometry is not None:
                     self._given = given
                 self._settle()
-            self._settled, self._calm, self._stepped, apart = given, frame, False, False
+            self._settled, self._stepped, apart = given, False, False
+            self._calm = self._calm if _is_covered(frame) else frame
         elif self._refused:
             self._calm = frame
         self._given, self._odometry = given, odometry
@@ -114,8 +118,11 @@ class ExternalFrontEnd:
         return separation(self._odometry, odometry)[0] > 0.25 + 3.0 * separation(self._given @ self._odometry, pose)[0]
 
     def _was_carried(self, before: Frame, settled: Pose, frame: Frame, held: Pose, pose: Pose) -> bool:
+        """Also if that was earlier, and the localiser has only now caught up."""
         assert before.odometry_pose is not None
-        return was_carried(before, settled @ before.odometry_pose, DepthFrame(frame), held, pose)
+        return self._check.displaced or was_carried(
+            before, settled @ before.odometry_pose, DepthFrame(frame), held, pose
+        )
 
     def _is_wrong(self, frame: Frame, held: Pose, pose: Pose) -> bool:
         """Whether the map speaks for the pose before a jump, and against the one after it."""
@@ -172,3 +179,7 @@ class ExternalFrontEnd:
         if not (len(nodes) >= _CROWD or self._check.since_recognised < NODE_SPACING[0]):
             nodes = sorted(graph.drift_bounds(last, LOCAL_DRIFT_M).keys() & set(nodes)) if nodes else []
         return nodes[-1] if nodes else None
+
+
+def _is_covered(frame: Frame) -> bool:
+    return frame.depth is not None and not frame.depth[::8, ::8].any()

@@ -22,8 +22,8 @@ _MOST_OTHERS = 2
 _GROWTH = 1.3
 _FEWEST_NODES = 4
 _FEWEST_WITNESSES = 3
-_PATTERNED, _PATTERNED_WITH_CORNERS = 25, 6  # patches; plain places all look the same
-_PROBE_M = 0.2
+_PATTERNED, _PATTERNED_WITH_CORNERS = 60, 4  # patches; plain places all look the same
+_PROBE_M, _PARTED = 0.2, 25  # a shift, and the patches that must part under it
 _JOINT = information((0.03, 0.02))
 
 
@@ -151,9 +151,7 @@ def _pinned(graph: PoseGraph, references: References, motion: Pose, witnesses: l
         )
 
     here, angles = alike(0.0, 0.0), np.arange(8) * math.pi / 4.0
-    return all(
-        here - alike(_PROBE_M * math.cos(a), _PROBE_M * math.sin(a)) > max(0.15 * here, _PATTERNED) for a in angles
-    )
+    return all(here - alike(_PROBE_M * math.cos(a), _PROBE_M * math.sin(a)) > max(0.15 * here, _PARTED) for a in angles)
 
 
 def _contradicted(graph: PoseGraph, references: References, motion: Pose, pairs: list[_Pair]) -> bool:

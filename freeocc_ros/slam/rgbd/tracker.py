@@ -21,6 +21,7 @@ from freeocc_ros.slam.motion import TOP_SPEED, MotionModel, Prediction, odometry
 from freeocc_ros.slam.rgbd.insertion import KeyframeInserter
 from freeocc_ros.slam.rgbd.search import by_background, contradicts_odometry, search
 from freeocc_ros.slam.rigid import NO_PRIOR, carried, exceeds, information, inverse, position_sigma, tidied
+from freeocc_ros.slam.verification import MapCheck
 
 SEARCH_S = 0.5  # how long a lost camera looks for a known view before it starts a fragment
 TRUSTED_SIGMA_M = 0.1
@@ -54,6 +55,7 @@ class Tracker:
         self,
         graph: PoseGraph,
         references: References,
+        check: MapCheck,
         first_fragment: int,
         odometry: bool,
         background: bool,
@@ -65,6 +67,7 @@ class Tracker:
         """
         self._earlier = earlier
         self._graph = graph
+        self._check = check
         self._references = references
         self._motion = MotionModel()
         self._detector = MotionDetector(graph)
@@ -181,6 +184,9 @@ class Tracker:
         if not stands or separation(np.eye(4), prediction.motion)[0] > _reach(last, view):
             return None
         relative = RelativePose(last.relative.node, last.relative.offset @ prediction.motion)
+        verdict = self._check.verdict(view, self._graph.pose_of(relative), relative.node, steady=False)
+        if verdict.contradicted and not verdict.only_added:
+            return None  # the robot was carried
         fix = _Fix(view, relative, last.covariance + carried(prediction.drift, last.relative.offset))
         self._accept(fix, last, constrained=False)
         return fix if view.blank else self._insert(fix)
