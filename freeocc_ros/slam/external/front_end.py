@@ -64,6 +64,7 @@ class ExternalFrontEnd:
             return "lost"
         if self._graph.fixed and self._check.since_recognised == 0.0:
             self._pinned = len(self._graph) - 1
+        self._refused = False
         if self._has_map and frame.odometry_pose is not None:
             self.drifts = True
             pose = self._steadied(frame, pose, frame.odometry_pose)
@@ -98,11 +99,9 @@ class ExternalFrontEnd:
         # Apart without a step: the corrected path came first, and TF is yet to follow.
         waiting = stepping or (apart and not self._stepped)
         due = not waiting or not 0.0 <= frame.stamp - self._calm.stamp < _LONGEST_JUMP_S
-        was_refused, self._refused = self._refused, apart and not carried and self._is_wrong(frame, held, pose)
+        self._refused = apart and not carried and self._is_wrong(frame, held, pose)
         if carried or (due and not self._refused):
             if apart and not carried:
-                if was_refused and self._odometry is not None:
-                    self._given = given
                 self._settle()
             self._settled, self._stepped, apart = given, False, False
             self._calm = self._calm if _is_covered(frame) else frame
@@ -120,9 +119,8 @@ class ExternalFrontEnd:
     def _was_carried(self, before: Frame, settled: Pose, frame: Frame, held: Pose, pose: Pose) -> bool:
         """Also if that was earlier, and the localiser has only now caught up."""
         assert before.odometry_pose is not None
-        return self._check.displaced or was_carried(
-            before, settled @ before.odometry_pose, DepthFrame(frame), held, pose
-        )
+        start = settled @ before.odometry_pose
+        return self._check.displaced or was_carried(before, start, DepthFrame(frame), held, pose)
 
     def _is_wrong(self, frame: Frame, held: Pose, pose: Pose) -> bool:
         """Whether the map speaks for the pose before a jump, and against the one after it."""

@@ -75,12 +75,12 @@ class References:
         nodes = self.varied([node for node in self.by_node if self._graph.fragments[node] == MAIN], MAX_SNAPSHOTS)
         return RelocalisationDatabase(self._graph.poses[nodes], [self.by_node[node].snapshot for node in nodes])
 
-    def add(self, node: int, place: Reference) -> None:
+    def add(self, node: int, reference: Reference) -> None:
         if len(self.by_node) >= MAX_PLACES:
             kept = self.varied(list(self.by_node), MAX_PLACES * 9 // 10)
             self.by_node = {node: self.by_node[node] for node in kept} | self._ready
-        self.by_node[node] = place
-        if place.ready:
+        self.by_node[node] = reference
+        if reference.ready:
             self.template(node)
 
     def add_if_new(self, relative: RelativePose, view: DepthFrame) -> None:
@@ -91,13 +91,13 @@ class References:
             self.add(node, Reference(Snapshot.of(view.still[-1])))
 
     def template(self, node: int) -> Template:
-        """Like the place's own method, but the result stays ready for a while."""
+        """Like the reference's own method, but the result stays ready for a while."""
         self._ready.pop(node, None)
-        place = self._ready[node] = self.by_node[node]
-        place.ready = place.template()
+        reference = self._ready[node] = self.by_node[node]
+        reference.ready = reference.template()
         if len(self._ready) > _READY:
             self._ready.pop(next(iter(self._ready))).ready = None
-        return place.ready
+        return reference.ready
 
     def split(self, node: int) -> Split | None:
         """Its template with the things that could drag an alignment set apart; None if there are none."""
@@ -108,7 +108,7 @@ class References:
         return self._split[1]
 
     def nearest(self, pose: Pose, among: Iterable[int], count: int, within: float) -> list[int]:
-        """The places that should see most of what this pose sees."""
+        """Those that should see most of what this pose sees."""
         nodes = np.array([node for node in among if node in self.by_node], int)
         distances = np.linalg.norm(view_descriptors(self._graph.poses[nodes]) - view_descriptors(pose), axis=1)
         return _first(nodes[distances < within], distances[distances < within], count)
