@@ -25,6 +25,7 @@ _ELSEWHERE = (1.0, math.radians(30.0))
 _SEARCHED_M = 10.0
 _OVERRULING_PATCHES = 12
 _MUCH_OF_A_VIEW = 0.13
+_CLASH_M = 0.75  # the least drift bound at which two views could clash by drift alone
 _TURN_M = 0.3  # what a radian counts for, in metres of travel
 _VOUCHED_FOR_M = 1.5  # so far does a confirmed pose stay beyond doubt,
 _SUSPECT_FOR_M = 3.0  # and a contradicted one in doubt
@@ -85,13 +86,16 @@ class MapCheck:
         """
         graph, references, small = self._graph, self._references, view.still_thumbnail
         among = graph.fragments == graph.fragments[node]
-        close = {other for other in graph.drift_bounds(node, LOCAL_DRIFT_M) if other >= graph.fixed}
+        bounds = {other: bound for other, bound in graph.drift_bounds(node, _CLASH_M).items() if other >= graph.fixed}
+        close = {other for other, bound in bounds.items() if bound <= LOCAL_DRIFT_M}
         among[list(close)] = not steady
         witnesses = references.in_view(small, pose, np.flatnonzero(among).tolist(), _WITNESSES)
         seen = [overlap(references.thumbnail(other), graph.poses[other], small, pose) for other in witnesses]
         total = sum(seen, Overlap())
         least = _MUCH_OF_A_VIEW * small.depth.size * steady
-        reshaped = total.other_shape and any(each.other_shape and each.erased + each.intruding > least for each in seen)
+        # Between views that can hardly have drifted apart, a clash is a change in the room.
+        clashes = [each for n, each in zip(witnesses, seen, strict=True) if not (steady and n in bounds)]
+        reshaped = total.other_shape and any(one.other_shape and one.erased + one.intruding > least for one in clashes)
         fewest = _OVERRULING_PATCHES if reshaped else 0  # a few agree by chance
         if alike := {n for n, each in zip(witnesses, seen, strict=True) if each.same_texture and each.alike >= fewest}:
             return Verdict(confirmed=True, recognised=bool(alike - close))

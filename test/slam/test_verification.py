@@ -8,9 +8,12 @@ import pytest
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.slam.rigid import from_twist
 from freeocc_ros.slam.stage import SlamStage
+from scenes.film import film
 from scenes.interior import FLOOR, Palette, crate
 from scenes.layouts import corridor_loop, furnished_room
 from scenes.paths import aimed, glide, timed
+from scenes.sensor import d435i
+from scenes.shapes import box
 from test.mapping_tools import as_set
 
 from .filming import covered, fused_poses, mapped, restamped, run, shoot
@@ -122,6 +125,18 @@ def test_a_room_that_was_rearranged_is_updated(saved, error):
     points = pipeline.grid.occupied()["point"]
     assert np.count_nonzero(table.contains(points) & (points[:, 2] > FLOOR + 0.2)) < 30
     assert scene.box("wardrobe").contains(points, 0.08).sum() > 300
+
+
+def test_things_that_came_and_went_on_earlier_laps_cast_no_doubt_on_the_pose():
+    scene, path = furnished_room().scene, ROOM.path(rate=15)
+    lap, shots = [], film(scene, path, d435i(320, 180), noise=True, map_pose=False)
+    for index in range(len(path.stamps)):
+        if index in (45, 75, 105):
+            scene.add("box", box(path.poses[index + 4, :3] @ (0, 0, 1, 1), (0.25,) * 3, Palette(index).paint()))
+        elif index in (54, 84, 114):
+            scene.remove("box")
+        lap.append(next(shots))
+    assert run(lap * 3)[0].unposed == 0
 
 
 def test_a_door_that_shuts_before_a_still_camera_is_an_obstacle():
