@@ -22,9 +22,9 @@ from benchmarks.tables import header, row
 from benchmarks.tiling import tiled
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame
-from freeocc_ros.nodes.background import stay_on_this_machine
-from freeocc_ros.nodes.pacing import LATCHED
-from freeocc_ros.nodes.running import ros_context
+from freeocc_ros.nodes.launching.background import stay_on_this_machine
+from freeocc_ros.nodes.launching.running import ros_context
+from freeocc_ros.nodes.transport.pacing import LATCHED
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.film import film

@@ -19,10 +19,10 @@ from benchmarks.live_camera import cells_of, cloud_points
 from benchmarks.live_loop import Loop, Playback
 from benchmarks.suite import Suite, running
 from freeocc_ros.core.config import Config
-from freeocc_ros.nodes.background import FREEOCC, stay_on_this_machine
-from freeocc_ros.nodes.pacing import LATCHED
-from freeocc_ros.nodes.running import ros_context
-from freeocc_ros.nodes.vectors import xyz_of
+from freeocc_ros.nodes.launching.background import FREEOCC, stay_on_this_machine
+from freeocc_ros.nodes.launching.running import ros_context
+from freeocc_ros.nodes.messages.vectors import xyz_of
+from freeocc_ros.nodes.transport.pacing import LATCHED
 from freeocc_ros.recordings.opening import open_recording
 from scenes.bag import write_bag
 from scenes.sensor import d435i

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from freeocc_ros.nodes.background import suite_running
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.monitor import Monitor
-from freeocc_ros.nodes.suite import NODES
+from freeocc_ros.nodes.launching.background import suite_running
+from freeocc_ros.nodes.launching.suite import NODES
+from freeocc_ros.nodes.tools.monitor import Monitor
 
 _PATIENCE_S = 900.0
 

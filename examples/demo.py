@@ -7,8 +7,8 @@ from pathlib import Path
 from freeocc_ros.cli.answers import print_answer
 from freeocc_ros.cli.live import require_ros
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.nodes.background import FREEOCC, stay_on_this_machine, suite_running
-from freeocc_ros.nodes.suite import NODES
+from freeocc_ros.nodes.launching.background import FREEOCC, stay_on_this_machine, suite_running
+from freeocc_ros.nodes.launching.suite import NODES
 
 ROOT = Path(__file__).resolve().parents[1]
 OUT = ROOT / "out"
@@ -23,9 +23,9 @@ def say(step: str) -> None:
 def main() -> None:
     require_ros()
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.monitor import Monitor
-    from freeocc_ros.nodes.replies import answer_from
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.messages.replies import answer_from
+    from freeocc_ros.nodes.tools.monitor import Monitor
 
     say("Fetching the model, if this is the first run")
     subprocess.run([*FREEOCC, "download"], check=True)

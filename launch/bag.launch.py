@@ -5,7 +5,7 @@ import sys
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 
-from freeocc_ros.nodes.launching import suite_actions
+from freeocc_ros.nodes.launching.actions import suite_actions
 
 
 def play(context) -> list[ExecuteProcess]:

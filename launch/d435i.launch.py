@@ -6,7 +6,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from freeocc_ros.nodes.launching import suite_actions
+from freeocc_ros.nodes.launching.actions import suite_actions
 
 
 def generate_launch_description() -> LaunchDescription:

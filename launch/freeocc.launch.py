@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from freeocc_ros.nodes.launching import suite_actions
+from freeocc_ros.nodes.launching.actions import suite_actions
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -17,7 +17,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 
 if TYPE_CHECKING:
-    from freeocc_ros.nodes.probe import Hearing
+    from freeocc_ros.nodes.tools.probe import Hearing
 
 _GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "safetensors", "scipy.spatial")
 _SEMANTIC_MODULES = ("torch", "open_clip", "tokenizers")
@@ -103,8 +103,8 @@ def camera(config: Config) -> Iterator[Finding]:
         return
     require_ros()
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.probe import listen
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.tools.probe import listen
 
     with ros_context(), Client("/") as client:
         heard = listen(client, config)

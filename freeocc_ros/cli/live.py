@@ -36,7 +36,7 @@ def up(
 ) -> None:
     """Run the five nodes until Ctrl-C, and restart any that dies."""
     require_ros()
-    from freeocc_ros.nodes.supervisor import supervise
+    from freeocc_ros.nodes.launching.supervisor import supervise
 
     flags = {"slam.poses": poses, "device": device, "semantics.enabled": False if no_semantics else None}
     flags["input.use_depth"] = False if no_depth else None
@@ -51,8 +51,8 @@ def play(
 ) -> None:
     """Replay a bag, once something listens to its images."""
     require_ros()
-    from freeocc_ros.nodes.player import Player
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.tools.player import Player
     from freeocc_ros.recordings.bag_files import open_bag
 
     opened = open_bag(bag)
@@ -73,8 +73,8 @@ def ask(
     """Ask the running nodes where something is."""
     require_ros()
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.replies import answer_from
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.messages.replies import answer_from
 
     with ros_context(), Client(namespace) as client:
         print_answer(answer_from(text, client.ask(text)), client.map_frame(), as_json)

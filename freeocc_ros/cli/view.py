@@ -76,9 +76,9 @@ def _follow(namespace: str, texts: list[str], output: Path | None) -> None:
     """A file gets the map as it is now, and a window follows it until Ctrl-C."""
     require_ros()
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.replies import answer_from
-    from freeocc_ros.nodes.running import ros_context
-    from freeocc_ros.nodes.watch import Watch
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.messages.replies import answer_from
+    from freeocc_ros.nodes.tools.watch import Watch
 
     with ros_context(), Client(namespace) as client:
         watch, show = Watch(client), _display(output)

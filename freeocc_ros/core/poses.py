@@ -7,6 +7,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 
 Pose: TypeAlias = Array
+Vector: TypeAlias = tuple[float, float, float]
 
 MAX_DISTANCE_M = 10_000.0
 """How far from the map's origin a camera may be. Float32 positions still resolve a millimetre there."""

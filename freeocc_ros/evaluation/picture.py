@@ -11,7 +11,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.evaluation.protocol import Evaluation
 from freeocc_ros.evaluation.scores import find
 from freeocc_ros.evaluation.truth import Truth
-from freeocc_ros.occupancy.ground import ground_map
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.viewing.comparison import Panel, write_comparison
 from freeocc_ros.viewing.marks import caption_of
 

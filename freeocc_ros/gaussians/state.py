@@ -27,12 +27,24 @@ class SubmapState:
 
 
 @dataclass(frozen=True)
+class FreeEvidence:
+    """How often and how lately rays have passed through the voxels of some blocks."""
+
+    blocks: Array  # (B, 3) int32
+    views: Array  # (B, 512) uint8, how many saw each voxel free, up to a ceiling
+    stamps: Array  # (B,) float64, of the newest such view, in whole seconds
+    ages: Array  # (B, 512) uint8, seconds from each voxel's last view to its block's stamp, up to 255
+
+
+@dataclass(frozen=True)
 class FragmentState:
     id: int
     gaussians: Array  # (N,) GAUSSIAN
     cells: Array  # (N, 3) int32, the voxel of each
     submaps: list[SubmapState]
     position: Array | None  # (3,) of the camera at the last keyframe
+    free: FreeEvidence | None = None  # if absent, what the submaps saw free counts as seen once
+    damaged: Array | None = None  # (L, 3) int32 blocks whose Gaussians were lost, and in which nothing may be free
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,6 @@
 
 import sys
 
-from freeocc_ros.nodes.running import run_node
+from freeocc_ros.nodes.launching.running import run_node
 
 run_node(sys.argv[1], sys.argv[2:])

@@ -17,9 +17,9 @@ from tf2_msgs.msg import TFMessage
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.nodes.links import DEEPEST_QUEUE
-from freeocc_ros.nodes.ros_tools import make_decoder, make_transforms
+from freeocc_ros.nodes.messages.ros_tools import make_decoder, make_transforms
 from freeocc_ros.nodes.stage_node import StageNode
+from freeocc_ros.nodes.transport.links import DEEPEST_QUEUE
 from freeocc_ros.recordings import topics as names
 from freeocc_ros.recordings.assembler import FrameAssembler
 from freeocc_ros.recordings.capture import Capture

@@ -12,8 +12,8 @@ from std_srvs.srv import Trigger
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.msg import Thing
 from freeocc_ros.nodes import NAMESPACE
-from freeocc_ros.nodes.running import checked_namespace, unique_name
-from freeocc_ros.nodes.vectors import point
+from freeocc_ros.nodes.launching.running import checked_namespace, unique_name
+from freeocc_ros.nodes.messages.vectors import point
 from freeocc_ros.srv import ListThings, MapFile, QuerySpace, QueryText
 
 

@@ -14,12 +14,13 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import OdometryFix
 from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.nodes import links, warmup
-from freeocc_ros.nodes.links import Origin, Receiver, Sender, SlamState, Step
+from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.map_folder import MapFolder
-from freeocc_ros.nodes.pacing import Throttle
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.view_feed import ViewFeed
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import Origin, Receiver, Sender, SlamState, Step
+from freeocc_ros.nodes.transport.pacing import Throttle
+from freeocc_ros.nodes.transport.view_feed import ViewFeed
 from freeocc_ros.refinement.stage import Refiner
 from freeocc_ros.srv import MapFile
 from freeocc_ros.storage.journal import Journal

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from freeocc_ros.core.config.live import LiveConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.nodes.suite import new_run_name
+from freeocc_ros.nodes.launching.suite import new_run_name
 
 _LONGEST_PATH = 1024
 _LONGEST_NAME = 255

@@ -11,14 +11,16 @@ from std_msgs.msg import Header
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import GaussianUpdate, VoxelUpdate
-from freeocc_ros.nodes import conversions, links, warmup
-from freeocc_ros.nodes.links import Receiver, Sender
-from freeocc_ros.nodes.merging import merged
-from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
+from freeocc_ros.navigation.ground import GroundMapper
+from freeocc_ros.nodes import warmup
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.vectors import header, xyz_of
 from freeocc_ros.nodes.space import read_box
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.vectors import header, xyz_of
-from freeocc_ros.occupancy.ground import GroundMapper
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import Receiver, Sender
+from freeocc_ros.nodes.transport.merging import merged
+from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.srv import QuerySpace
 from freeocc_ros.storage import octomap

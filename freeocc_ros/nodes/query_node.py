@@ -9,13 +9,15 @@ from visualization_msgs.msg import MarkerArray
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import DetachedUpdate, VoxelUpdate
-from freeocc_ros.nodes import conversions, links, markers, warmup
-from freeocc_ros.nodes.links import NO_EPOCH, Receiver
+from freeocc_ros.nodes import warmup
+from freeocc_ros.nodes.messages import conversions, markers
+from freeocc_ros.nodes.messages.replies import reply_from, thing_from
+from freeocc_ros.nodes.messages.vectors import header
 from freeocc_ros.nodes.model_loader import ModelLoader
-from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
-from freeocc_ros.nodes.replies import reply_from, thing_from
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.vectors import header
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import NO_EPOCH, Receiver
+from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.query.answers import Answer
 from freeocc_ros.query.stage import QueryStage
 from freeocc_ros.srv import ListThings, QueryText

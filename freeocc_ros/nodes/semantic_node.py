@@ -3,11 +3,12 @@
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from freeocc_ros.core.threads import background_worker
-from freeocc_ros.nodes import links, warmup
-from freeocc_ros.nodes.links import Receiver, Sender, Step
+from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.view_feed import decompress
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import Receiver, Sender, Step
+from freeocc_ros.nodes.transport.view_feed import decompress
 from freeocc_ros.semantics.stage import SemanticStage
 
 _NICENESS = 12  # a fifteenth of a busy core: never in the way, never quite starved

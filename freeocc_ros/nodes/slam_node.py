@@ -11,14 +11,16 @@ from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import quaternion_from_matrix
 from freeocc_ros.gaussians.state import TrackingState
-from freeocc_ros.nodes import conversions, links, warmup
+from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.camera_input import CameraInput
-from freeocc_ros.nodes.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
-from freeocc_ros.nodes.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.vectors import header, stamped_pose
 from freeocc_ros.nodes.slam_session import SlamSession
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.tf_output import TfOutput
-from freeocc_ros.nodes.vectors import header, stamped_pose
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
+from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.recordings.messages import frame_name, frame_of
 from freeocc_ros.slam.stage import WARNINGS
 

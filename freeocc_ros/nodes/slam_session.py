@@ -5,7 +5,7 @@ import numpy as np
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, PoseCorrection
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.nodes.links import SlamState
+from freeocc_ros.nodes.transport.links import SlamState
 from freeocc_ros.slam.stage import SlamResult
 from freeocc_ros.storage.tracking import resume_slam, tracking_state
 

@@ -7,9 +7,9 @@ import numpy as np
 from tf2_msgs.msg import TFMessage
 
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.nodes import conversions
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.vectors import header, xyz_of
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.vectors import header, xyz_of
 from freeocc_ros.recordings.messages import frame_name, frame_of
 from freeocc_ros.recordings.tf_tree import Transforms
 

@@ -80,8 +80,8 @@ def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
 
 @_quietly()
 def occupancy(config: Config) -> VoxelUpdate:
-    from freeocc_ros.nodes.merging import merged
-    from freeocc_ros.occupancy.ground import GroundMapper
+    from freeocc_ros.navigation.ground import GroundMapper
+    from freeocc_ros.nodes.transport.merging import merged
     from freeocc_ros.occupancy.stage import OccupancyStage
 
     stage = OccupancyStage(Config(device=config.device))

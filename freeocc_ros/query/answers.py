@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from freeocc_ros.core.arrays import Array
-
-Vector = tuple[float, float, float]
+from freeocc_ros.core.poses import Vector
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNLABELLED, UNSCALED, DetachedUpdate, VoxelUpdate
+from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases
 from freeocc_ros.query.answers import Answer, Entry, Match, Sighting
 from freeocc_ros.query.catalogue import Catalogue
-from freeocc_ros.query.goals import GoalFinder
 from freeocc_ros.query.instances import Identities, Instance
 from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_things
 from freeocc_ros.query.labelling import classify

@@ -12,8 +12,8 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.rotations import quaternion_from_matrix
 from freeocc_ros.core.updates import UNSCALED
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.refinement.looks import map_looks
 from freeocc_ros.storage import nav2, octomap, ply
 from freeocc_ros.storage.files import check_writable, replacing

@@ -3,8 +3,8 @@
 import numpy as np
 import yaml
 
+from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.occupancy.grid import State
-from freeocc_ros.occupancy.ground import GroundMap
 
 _OCCUPIED_GREY, _UNKNOWN_GREY, _FREE_GREY = np.uint8(0), np.uint8(205), np.uint8(254)
 

@@ -11,7 +11,7 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import DetachedUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import FragmentState, MapState
-from freeocc_ros.occupancy.building import BuildingGraph, building_graph
+from freeocc_ros.navigation.building import BuildingGraph, building_graph
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage

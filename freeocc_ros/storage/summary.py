@@ -11,8 +11,8 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.updates import UNSCALED, UNTAGGED
 from freeocc_ros.gaussians.state import FragmentState
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import State, VoxelGrid
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.storage.saved_map import SavedMap
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from PIL import Image
 
 from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.viewing.canvas import BACKGROUND, FAINT_TEXT, MARGIN, Canvas, blank
 from freeocc_ros.viewing.marks import DETACHED_COLOUR
 from freeocc_ros.viewing.oblique import draw_oblique

@@ -7,8 +7,8 @@ import numpy as np
 
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import State, VoxelGrid
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.query.answers import Answer
 from freeocc_ros.viewing.canvas import FAINT_TEXT, MARGIN, PANEL, Canvas, blank
 from freeocc_ros.viewing.detached import add_parts

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.occupancy.grid import State
-from freeocc_ros.occupancy.ground import GroundMap
 from freeocc_ros.viewing.canvas import Box, Canvas, robot_outline
 from freeocc_ros.viewing.marks import TRAIL_COLOUR, Mark, trail_runs
 

@@ -12,8 +12,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.query.answers import Answer
 from freeocc_ros.storage.files import replacing
 from freeocc_ros.viewing.canvas import BACKGROUND

@@ -44,7 +44,7 @@ def test_doctor_hears_the_camera_and_its_poses(freeocc, bag):
 
 def test_view_draws_what_the_running_nodes_hold(freeocc, mapping, tmp_path):
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
 
     with running("up", "--nodes", "gaussian,occupancy", "-p", f"live.map_dir:={tmp_path}"):
         shutil.copy(mapping.path, tmp_path)

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from freeocc_ros.core.frames import PoseCorrection
 from freeocc_ros.core.poses import transform
-from freeocc_ros.nodes.merging import merged
+from freeocc_ros.nodes.transport.merging import merged
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.layouts import furnished_room
 from scenes.truth import iou

@@ -12,8 +12,8 @@ from freeocc_ros.core.packing import pack
 from freeocc_ros.core.poses import transform
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import MOVING
+from freeocc_ros.navigation.ground import GroundMapper
 from freeocc_ros.occupancy.grid import State
-from freeocc_ros.occupancy.ground import GroundMapper
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.storage.saved_map import SavedMap

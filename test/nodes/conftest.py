@@ -3,12 +3,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from freeocc_ros.nodes.background import stay_on_this_machine, suite_running
+from freeocc_ros.nodes.launching.background import stay_on_this_machine, suite_running
 
 
 @pytest.fixture(scope="module")
 def ros():
-    from freeocc_ros.nodes.running import ros_context
+    from freeocc_ros.nodes.launching.running import ros_context
 
     stay_on_this_machine()
     os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"

@@ -12,8 +12,8 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
 
 from benchmarks.live_camera import LiveCamera, cells_of, cloud_points
-from freeocc_ros.nodes.monitor import Monitor
-from freeocc_ros.nodes.pacing import LATCHED
+from freeocc_ros.nodes.tools.monitor import Monitor
+from freeocc_ros.nodes.transport.pacing import LATCHED
 from scenes.film import film
 from scenes.paths import timed
 from scenes.sensor import d435i

@@ -16,8 +16,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from benchmarks.live_camera import cells_of, cloud_points
 from freeocc_ros.core.config import Config
-from freeocc_ros.nodes.background import FREEOCC
-from freeocc_ros.nodes.vectors import xyz_of
+from freeocc_ros.nodes.launching.background import FREEOCC
+from freeocc_ros.nodes.messages.vectors import xyz_of
 from freeocc_ros.recordings.opening import open_recording
 
 DEMO = Path(__file__).parents[2] / "demo"

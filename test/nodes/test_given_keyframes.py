@@ -7,11 +7,11 @@ import pytest
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.poses import transform
-from freeocc_ros.nodes import links
-from freeocc_ros.nodes.links import Receiver, Sender, Step
-from freeocc_ros.nodes.onlooker import onlooker
-from freeocc_ros.nodes.vectors import xyz_of
-from freeocc_ros.nodes.watch import Watch
+from freeocc_ros.nodes.messages.vectors import xyz_of
+from freeocc_ros.nodes.tools.onlooker import onlooker
+from freeocc_ros.nodes.tools.watch import Watch
+from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.links import Receiver, Sender, Step
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.storage.saved_map import SavedMap
 from test.detached_tools import CAMERA, JOIN, PART, ROOM, two_parts, views

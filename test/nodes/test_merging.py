@@ -2,7 +2,7 @@ import numpy as np
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.nodes import warmup
-from freeocc_ros.nodes.merging import merged
+from freeocc_ros.nodes.transport.merging import merged
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
 

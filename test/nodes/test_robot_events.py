@@ -19,11 +19,11 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import SPLAT
-from freeocc_ros.nodes import conversions
 from freeocc_ros.nodes.camera_input import SILENT_AFTER_S
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.splitting import PART_BYTES
-from freeocc_ros.nodes.watch import Watch
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.tools.watch import Watch
+from freeocc_ros.nodes.transport.splitting import PART_BYTES
 from freeocc_ros.storage.map_file import load_map, save_map
 from freeocc_ros.storage.saved_map import SavedMap
 from scenes.interior import Palette, crate

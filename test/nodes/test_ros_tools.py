@@ -6,9 +6,9 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, PointCloud2
 
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.nodes import conversions
-from freeocc_ros.nodes.ros_tools import make_decoder, make_transforms
-from freeocc_ros.nodes.vectors import header
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.ros_tools import make_decoder, make_transforms
+from freeocc_ros.nodes.messages.vectors import header
 from freeocc_ros.recordings.image_messages import decode_colour, decode_depth
 from freeocc_ros.recordings.losses import BadImageError
 

@@ -5,7 +5,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.packing import pack
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.gaussians.patches import PatchTable
-from freeocc_ros.nodes import splitting
+from freeocc_ros.nodes.transport import splitting
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
 from scenes.layouts import furnished_room

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.nodes.background import FREEOCC
+from freeocc_ros.nodes.launching.background import FREEOCC
 from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.layouts import furnished_room
 from scenes.paths import aimed

@@ -4,7 +4,7 @@ import numpy as np
 
 from freeocc_ros.core.frames import Keyframe, Viewpoint
 from freeocc_ros.core.packing import pack
-from freeocc_ros.nodes.view_feed import ViewFeed, compress, decompress
+from freeocc_ros.nodes.transport.view_feed import ViewFeed, compress, decompress
 from scenes.layouts import furnished_room
 from scenes.paths import aimed
 from scenes.sensor import d435i

@@ -17,7 +17,7 @@ import threading
 import time
 from pathlib import Path
 
-from freeocc_ros.nodes.background import FREEOCC, suite_running
+from freeocc_ros.nodes.launching.background import FREEOCC, suite_running
 
 ROOT = Path(__file__).parents[2]
 LOSS = 0.05
@@ -67,8 +67,8 @@ def robot(folder):
     from harness import Suite
 
     from freeocc_ros.nodes.client import Client
-    from freeocc_ros.nodes.running import ros_context
-    from freeocc_ros.nodes.vectors import xyz_of
+    from freeocc_ros.nodes.launching.running import ros_context
+    from freeocc_ros.nodes.messages.vectors import xyz_of
 
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == [], "not isolated"
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)

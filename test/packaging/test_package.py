@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from freeocc_ros.core.config.loading import read_settings
-from freeocc_ros.nodes.suite import NODES, plan
+from freeocc_ros.nodes.launching.suite import NODES, plan
 
 ROOT = Path(__file__).parents[2]
 

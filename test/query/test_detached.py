@@ -7,7 +7,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.updates import DetachedUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.nodes import splitting
+from freeocc_ros.nodes.transport import splitting
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.query.stage import QueryStage

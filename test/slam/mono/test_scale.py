@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 from freeocc_ros.cli.app import app
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.navigation.goals import GoalFinder
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import State
-from freeocc_ros.occupancy.ground import ground_map
 from freeocc_ros.pipeline import Pipeline
-from freeocc_ros.query.goals import GoalFinder
 from freeocc_ros.storage.exports import export_map
 from freeocc_ros.storage.saved_map import SavedMap
 from freeocc_ros.storage.summary import describe, summarise

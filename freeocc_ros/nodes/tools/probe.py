@@ -9,7 +9,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.onlooker import onlooker
+from freeocc_ros.nodes.tools.onlooker import onlooker
 from freeocc_ros.recordings.capture import Capture
 
 _PATIENCE_S = 8.0

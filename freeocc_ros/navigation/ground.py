@@ -8,8 +8,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.occupancy.columns import TILE, classify_columns, follow_floor
-from freeocc_ros.occupancy.floor import find_floor
+from freeocc_ros.navigation.columns import TILE, classify_columns, follow_floor
+from freeocc_ros.navigation.floor import find_floor
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 
 MAX_CELLS = 2**28

@@ -6,10 +6,10 @@ from scipy.spatial.transform import Rotation
 
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.poses import transform
-from freeocc_ros.occupancy.building import building_graph
+from freeocc_ros.navigation.building import building_graph
+from freeocc_ros.navigation.goals import GoalFinder
+from freeocc_ros.navigation.ground import GroundMapper, ground_map
 from freeocc_ros.occupancy.grid import State, VoxelGrid
-from freeocc_ros.occupancy.ground import GroundMapper, ground_map
-from freeocc_ros.query.goals import GoalFinder
 from scenes.interior import FLOOR
 from scenes.layouts import furnished_room, stair_room, twin_rooms
 from scenes.paths import aimed, look_at

@@ -5,9 +5,9 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.core.poses import Vector
+from freeocc_ros.navigation.ground import GroundMap, GroundMapper
 from freeocc_ros.occupancy.grid import State, VoxelGrid
-from freeocc_ros.occupancy.ground import GroundMap, GroundMapper
-from freeocc_ros.query.answers import Vector
 
 FARTHEST_M = 2.0
 """From the goal to the object's box."""

@@ -10,7 +10,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from freeocc_ros.core.config.loading import read_settings
 from freeocc_ros.nodes import NAMESPACE
-from freeocc_ros.nodes.suite import GRACE_S, RESPAWN_DELAY_S, plan
+from freeocc_ros.nodes.launching.suite import GRACE_S, RESPAWN_DELAY_S, plan
 
 _SETTINGS = {
     "poses": "slam.poses",

@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosgraph_msgs.msg import Clock
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.nodes.running import unique_name
+from freeocc_ros.nodes.launching.running import unique_name
 from freeocc_ros.recordings.bag_files import Bag
 from freeocc_ros.recordings.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 

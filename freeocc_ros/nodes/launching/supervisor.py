@@ -13,8 +13,8 @@ from typing import Any
 import yaml
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.nodes.running import USER_ERROR, checked_namespace
-from freeocc_ros.nodes.suite import GRACE_S, RESPAWN_DELAY_S, plan
+from freeocc_ros.nodes.launching.running import USER_ERROR, checked_namespace
+from freeocc_ros.nodes.launching.suite import GRACE_S, RESPAWN_DELAY_S, plan
 
 log = logging.getLogger(__name__)
 

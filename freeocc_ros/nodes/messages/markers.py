@@ -9,8 +9,8 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.nodes import conversions
-from freeocc_ros.nodes.vectors import colour, point, quaternion, vector
+from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.vectors import colour, point, quaternion, vector
 from freeocc_ros.query.answers import Answer, Entry
 
 _BEST, _OTHER = (255, 0, 255), (255, 170, 0)

@@ -8,8 +8,8 @@ from rclpy.parameter import parameter_value_to_python
 from freeocc_ros.core.config.loading import build_config, fields
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.links import DETACHED, VOXELS, Receiver
-from freeocc_ros.nodes.onlooker import onlooker
+from freeocc_ros.nodes.tools.onlooker import onlooker
+from freeocc_ros.nodes.transport.links import DETACHED, VOXELS, Receiver
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 

@@ -22,7 +22,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("fastdds.xml")))
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / "fastdds.xml"))
     rclpy.init(args=["freeocc", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield

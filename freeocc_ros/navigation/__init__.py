@@ -1,0 +1,1 @@
+"""What a robot drives by: the floor, the 2D grid and goals."""

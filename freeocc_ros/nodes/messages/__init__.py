@@ -1,0 +1,1 @@
+"""Our values as ROS messages, and back."""

@@ -1,0 +1,1 @@
+"""What the commands use to feed and to watch a running suite."""
