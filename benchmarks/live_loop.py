@@ -17,8 +17,8 @@ from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.tools.player import Player
 from freeocc_ros.nodes.transport.pacing import LATCHED
-from freeocc_ros.recordings.bag_files import open_bag
-from freeocc_ros.recordings.messages import sample_of, stamp_of
+from freeocc_ros.recordings.bags.files import open_bag
+from freeocc_ros.recordings.sync.messages import sample_of, stamp_of
 from scenes.bag import write_bag
 from scenes.film import film
 from scenes.interior import Palette

@@ -53,7 +53,7 @@ def play(
     require_ros()
     from freeocc_ros.nodes.launching.running import ros_context
     from freeocc_ros.nodes.tools.player import Player
-    from freeocc_ros.recordings.bag_files import open_bag
+    from freeocc_ros.recordings.bags.files import open_bag
 
     opened = open_bag(bag)
     with ros_context(), Player(opened, rate, clock) as player:

@@ -11,10 +11,10 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.folders import folder_layout
-from freeocc_ros.recordings.image_files import read_depth_file
+from freeocc_ros.recordings.datasets.folders import folder_layout
+from freeocc_ros.recordings.decoding.image_files import read_depth_file
+from freeocc_ros.recordings.decoding.rig import Rig
 from freeocc_ros.recordings.losses import BadImageError
-from freeocc_ros.recordings.rig import Rig
 from freeocc_ros.storage.labels import read_classes
 
 _LAYOUT = "A class image has its depth image's name and one channel: 0 for no class, n for line n of classes.txt."

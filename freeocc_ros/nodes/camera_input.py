@@ -20,10 +20,10 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.nodes.messages.ros_tools import make_decoder, make_transforms
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.links import DEEPEST_QUEUE
-from freeocc_ros.recordings import topics as names
-from freeocc_ros.recordings.assembler import FrameAssembler
 from freeocc_ros.recordings.capture import Capture
-from freeocc_ros.recordings.messages import stamp_of
+from freeocc_ros.recordings.sync import topics as names
+from freeocc_ros.recordings.sync.assembler import FrameAssembler
+from freeocc_ros.recordings.sync.messages import stamp_of
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from freeocc_ros.nodes.tf_output import TfOutput
 from freeocc_ros.nodes.transport import links
 from freeocc_ros.nodes.transport.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
-from freeocc_ros.recordings.messages import frame_name, frame_of
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of
 from freeocc_ros.slam.stage import WARNINGS
 
 _POLL_S = 0.02

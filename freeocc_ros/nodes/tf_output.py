@@ -10,8 +10,8 @@ from freeocc_ros.core.poses import Pose
 from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.vectors import header, xyz_of
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.recordings.messages import frame_name, frame_of
-from freeocc_ros.recordings.tf_tree import Transforms
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of
+from freeocc_ros.recordings.sync.tf_tree import Transforms
 
 _VALID_FOR_S = 0.2  # `map` to `odom` is dated ahead, so that a planner can look up the present
 

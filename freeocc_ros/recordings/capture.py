@@ -9,8 +9,8 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
-from freeocc_ros.recordings.depth_units import DepthUnit
-from freeocc_ros.recordings.rig import Rig
+from freeocc_ros.recordings.decoding.depth_units import DepthUnit
+from freeocc_ros.recordings.decoding.rig import Rig
 
 MAX_IMU_SAMPLES = 4096
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.recordings.capture import Capture, join_imu
-from freeocc_ros.recordings.depth_units import ImplausibleDepthError
+from freeocc_ros.recordings.decoding.depth_units import ImplausibleDepthError
 from freeocc_ros.recordings.losses import BadImageError, Losses
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import UNLABELLED
-from freeocc_ros.recordings.text_tables import read_text
+from freeocc_ros.recordings.datasets.text_tables import read_text
 
 MAX_LINES = 5000
 MAX_NAME_LENGTH = 200

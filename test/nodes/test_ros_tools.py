@@ -9,7 +9,7 @@ from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.ros_tools import make_decoder, make_transforms
 from freeocc_ros.nodes.messages.vectors import header
-from freeocc_ros.recordings.image_messages import decode_colour, decode_depth
+from freeocc_ros.recordings.decoding.image_messages import decode_colour, decode_depth
 from freeocc_ros.recordings.losses import BadImageError
 
 NOW = 1_798_000_000.123456789

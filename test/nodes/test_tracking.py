@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from benchmarks.live_camera import cells_of
 from freeocc_ros.core.poses import separation
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.recordings.messages import sample_of
+from freeocc_ros.recordings.sync.messages import sample_of
 from scenes.layouts import furnished_room
 from scenes.messages import BODY_FROM_OPTICAL
 from scenes.paths import aimed

@@ -5,7 +5,7 @@ import pytest
 
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.registration import register
+from freeocc_ros.recordings.decoding.registration import register
 
 from .builders import CAMERA, assert_shows_wall, pose, read, ros1, ros2, view, write_bag
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from freeocc_ros.core.config.input import InputConfig
-from freeocc_ros.recordings.assembler import FrameAssembler
-from freeocc_ros.recordings.topics import CAMERA_INFO, IMAGE, TF, select_topics
+from freeocc_ros.recordings.sync.assembler import FrameAssembler
+from freeocc_ros.recordings.sync.topics import CAMERA_INFO, IMAGE, TF, select_topics
 
 from .builders import COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, MOUNT, PERIOD, START, drive, in_order, pose, ros2, view
 

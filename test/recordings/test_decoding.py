@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from freeocc_ros.recordings.depth_units import DepthUnit
-from freeocc_ros.recordings.image_messages import decode_colour, decode_depth
+from freeocc_ros.recordings.decoding.depth_units import DepthUnit
+from freeocc_ros.recordings.decoding.image_messages import decode_colour, decode_depth
 from freeocc_ros.recordings.losses import BadImageError
 
 from .builders import encode, encode_rvl, ros2, view

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
 from freeocc_ros.core.rotations import matrix_from_quaternion, pose_from, quaternion_from_matrix
-from freeocc_ros.recordings.pose_track import PoseTrack
+from freeocc_ros.recordings.sync.pose_buffer import PoseBuffer
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 quaternions = st.tuples(*[st.floats(-2, 2)] * 4).filter(lambda q: np.linalg.norm(q) > 0.01)
@@ -31,7 +31,7 @@ def test_batches_keep_their_shape():
 @given(quaternions, st.tuples(*[st.floats(-1.7, 1.7)] * 3), st.floats(0, 1))
 def test_interpolation_takes_the_short_way(start, turn, fraction):
     end = (Rotation.from_quat(start) * Rotation.from_rotvec(turn)).as_quat()
-    track = PoseTrack()
+    track = PoseBuffer()
     track.add(0.0, (0, 0, 1, *start))
     track.add(0.5, (2, 0, 1, *-end))
     pose = track.at(fraction / 2)

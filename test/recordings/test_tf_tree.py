@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from freeocc_ros.recordings.tf_tree import TfTree
+from freeocc_ros.recordings.sync.tf_tree import TfTree
 
 from .builders import START, drive, pose, ros2
 

@@ -2,8 +2,8 @@ import pytest
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings import topics
-from freeocc_ros.recordings.topics import select_topics
+from freeocc_ros.recordings.sync import topics
+from freeocc_ros.recordings.sync.topics import select_topics
 
 
 def typed(prefix, names):

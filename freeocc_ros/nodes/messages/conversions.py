@@ -13,7 +13,7 @@ from freeocc_ros.core.rotations import pose_from, quaternion_from_matrix
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.nodes.messages.ros_tools import make_cloud
 from freeocc_ros.nodes.messages.vectors import header, point, quaternion, stamped_pose, vector
-from freeocc_ros.recordings.messages import sample_of, stamp_of
+from freeocc_ros.recordings.sync.messages import sample_of, stamp_of
 
 _MOST_PATH_POSES = 1000
 

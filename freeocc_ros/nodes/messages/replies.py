@@ -7,7 +7,7 @@ import numpy as np
 from freeocc_ros import msg
 from freeocc_ros.nodes.messages.vectors import colour, header, point, stamped_pose, vector, xyz_of
 from freeocc_ros.query.answers import Answer, Entry, Match
-from freeocc_ros.recordings.messages import stamp_of
+from freeocc_ros.recordings.sync.messages import stamp_of
 from freeocc_ros.srv import QueryText
 
 

@@ -11,11 +11,11 @@ from std_msgs.msg import Header
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.image_messages import RawDecoder, raw_pixels
+from freeocc_ros.recordings.decoding.image_messages import RawDecoder, raw_pixels
 from freeocc_ros.recordings.losses import BadImageError
-from freeocc_ros.recordings.messages import sample_of
-from freeocc_ros.recordings.pose_track import pose_of
-from freeocc_ros.recordings.tf_tree import TfTree, Transforms
+from freeocc_ros.recordings.sync.messages import sample_of
+from freeocc_ros.recordings.sync.pose_buffer import pose_of
+from freeocc_ros.recordings.sync.tf_tree import TfTree, Transforms
 
 _STAMP_ROUNDING_NS = 500  # a float holds today's time in seconds to about half of this
 

@@ -16,8 +16,8 @@ from rosgraph_msgs.msg import Clock
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.launching.running import unique_name
-from freeocc_ros.recordings.bag_files import Bag
-from freeocc_ros.recordings.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from freeocc_ros.recordings.bags.files import Bag
+from freeocc_ros.recordings.sync.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.messages import frame_name, frame_of, sample_of, stamp_of
-from freeocc_ros.recordings.pose_track import LIVE_CAPACITY, PoseTrack, pose_of
-from freeocc_ros.recordings.tf_tree import Transforms
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of, sample_of, stamp_of
+from freeocc_ros.recordings.sync.pose_buffer import LIVE_CAPACITY, PoseBuffer, pose_of
+from freeocc_ros.recordings.sync.tf_tree import Transforms
 
 MAX_CORRECTION_AGE_S = 30.0
 
@@ -18,8 +18,8 @@ class PoseSources:
     def __init__(self, config: InputConfig, transforms: Transforms) -> None:
         self.transforms = transforms
         self.map_frame, self.odom_frame = frame_name(config.map_frame), frame_name(config.odom_frame)
-        self._corrections = PoseTrack(LIVE_CAPACITY)  # map_from_odom
-        self._odometry = PoseTrack(LIVE_CAPACITY)  # from the topic
+        self._corrections = PoseBuffer(LIVE_CAPACITY)  # map_from_odom
+        self._odometry = PoseBuffer(LIVE_CAPACITY)  # from the topic
         self._odometry_frames: tuple[str, str] | None = None  # its parent and child
 
     def add_transforms(self, transforms: list[Any], static: bool) -> None:
@@ -36,7 +36,7 @@ class PoseSources:
 
     def clear(self) -> None:
         self.transforms.clear()
-        self._corrections, self._odometry = PoseTrack(LIVE_CAPACITY), PoseTrack(LIVE_CAPACITY)
+        self._corrections, self._odometry = PoseBuffer(LIVE_CAPACITY), PoseBuffer(LIVE_CAPACITY)
 
     def has_map(self, camera: str) -> bool:
         topic_frame = self._topic_frame(camera)

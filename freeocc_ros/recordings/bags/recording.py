@@ -10,13 +10,13 @@ from typing import Any
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings import viewer_bags
-from freeocc_ros.recordings.assembler import DISCOVERY_S, FrameAssembler
-from freeocc_ros.recordings.bag_files import open_bag
+from freeocc_ros.recordings.bags import realsense_viewer
+from freeocc_ros.recordings.bags.files import open_bag
 from freeocc_ros.recordings.capture import Capture
-from freeocc_ros.recordings.messages import stamp_of
 from freeocc_ros.recordings.recording import Recording
-from freeocc_ros.recordings.topics import select_topics
+from freeocc_ros.recordings.sync.assembler import DISCOVERY_S, FrameAssembler
+from freeocc_ros.recordings.sync.messages import stamp_of
+from freeocc_ros.recordings.sync.topics import select_topics
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ class BagRecording(Recording):
             raise UserError(f"{path}: {error}") from error
         self._lead_topic = topics.depth or topics.colour
         super().__init__(path, config.map_frame, bag.counts[self._lead_topic])
-        self._from_viewer = bool(viewer_bags.stream_of(topics.colour))
+        self._from_viewer = bool(realsense_viewer.stream_of(topics.colour))
         if self._from_viewer:
             self._topics = replace(topics, tf_static="/tf_static")
-            unit = config.depth_unit or viewer_bags.depth_unit(bag, topics.depth)
+            unit = config.depth_unit or realsense_viewer.depth_unit(bag, topics.depth)
             config = config.model_copy(update={"depth_unit": unit})
         self._config, self._poses = config, poses
         self._explanation = ""
@@ -64,7 +64,7 @@ class BagRecording(Recording):
         """What is sent once holds from the start, wherever in the bag it was recorded."""
         topics = self._topics
         if self._from_viewer:
-            yield topics.tf_static, viewer_bags.extrinsics(self._bag)
+            yield topics.tf_static, realsense_viewer.extrinsics(self._bag)
         else:
             yield from (entry[1:] for entry in self._messages([topics.tf_static]))
         for info in (topics.colour_info, topics.depth_info):
@@ -93,5 +93,5 @@ class BagRecording(Recording):
         for topic, time, data in self._bag.messages(topics):
             if (message := self._bag.deserialise(topic, data)) is not None:
                 if self._from_viewer and hasattr(message, "header"):
-                    message.header.frame_id = viewer_bags.stream_of(topic)
+                    message.header.frame_id = realsense_viewer.stream_of(topic)
                 yield time - lag, topic, message

@@ -14,14 +14,14 @@ from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.recordings.capture import MAX_IMU_SAMPLES, Capture
-from freeocc_ros.recordings.depth_units import DepthUnit
-from freeocc_ros.recordings.image_files import read_colour_file, read_depth_file
-from freeocc_ros.recordings.lens import HOW_TO_CALIBRATE, Lens, make_lens, read_lens
-from freeocc_ros.recordings.pairing import partner
-from freeocc_ros.recordings.pose_files import read_matrix, read_pose_matrix, read_pose_rows, read_stamped_poses
+from freeocc_ros.recordings.datasets.pose_files import read_matrix, read_pose_matrix, read_pose_rows, read_stamped_poses
+from freeocc_ros.recordings.datasets.text_tables import read_listing, read_numbers, read_text
+from freeocc_ros.recordings.decoding.depth_units import DepthUnit
+from freeocc_ros.recordings.decoding.image_files import read_colour_file, read_depth_file
+from freeocc_ros.recordings.decoding.lens import HOW_TO_CALIBRATE, Lens, make_lens, read_lens
+from freeocc_ros.recordings.decoding.rig import Rig
 from freeocc_ros.recordings.recording import Recording
-from freeocc_ros.recordings.rig import Rig
-from freeocc_ros.recordings.text_tables import read_listing, read_numbers, read_text
+from freeocc_ros.recordings.sync.association import partner
 
 _NUMBERED_RATE_HZ = 30.0
 _TUM_CAMERAS = {

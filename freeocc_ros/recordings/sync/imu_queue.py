@@ -8,7 +8,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.recordings.capture import MAX_IMU_SAMPLES
-from freeocc_ros.recordings.messages import frame_of, stamp_of
+from freeocc_ros.recordings.sync.messages import frame_of, stamp_of
 
 _SILENT_AFTER_S = 0.5
 

@@ -17,9 +17,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.bag_salvage import unzstd, unzstd_file
-from freeocc_ros.recordings.bag_storage import IndexedStorage, SqliteStorage, Storage, is_ros1
-from freeocc_ros.recordings.topics import IMAGE, TF
+from freeocc_ros.recordings.bags.salvage import unzstd, unzstd_file
+from freeocc_ros.recordings.bags.storage import IndexedStorage, SqliteStorage, Storage, is_ros1
+from freeocc_ros.recordings.sync.topics import IMAGE, TF
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from freeocc_ros.recordings.pose_track import Sample
+from freeocc_ros.recordings.sync.pose_buffer import Sample
 
 
 def stamp_of(message: Any) -> float:

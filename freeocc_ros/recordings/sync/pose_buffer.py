@@ -7,7 +7,7 @@ import numpy as np
 
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import pose_from, slerp
-from freeocc_ros.recordings.pairing import nearest
+from freeocc_ros.recordings.sync.association import nearest
 
 MAX_GAP_S = 0.55
 """Poses further apart than this say too little about the motion between them."""
@@ -25,7 +25,7 @@ def pose_of(sample: Sample) -> Pose:
         return pose_from(sample[:3], sample[3:])
 
 
-class PoseTrack:
+class PoseBuffer:
     """Past its capacity, if it has one, the oldest samples go."""
 
     def __init__(self, capacity: int | None = None) -> None:

@@ -14,26 +14,26 @@ import numpy as np
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.calibration import Calibration
 from freeocc_ros.recordings.capture import Capture
-from freeocc_ros.recordings.depth_units import DepthUnit
-from freeocc_ros.recordings.image_messages import RawDecoder, decode_colour, decode_depth, raw_pixels
-from freeocc_ros.recordings.imu_queue import ImuQueue
-from freeocc_ros.recordings.locator import Locator
+from freeocc_ros.recordings.decoding.depth_units import DepthUnit
+from freeocc_ros.recordings.decoding.image_messages import RawDecoder, decode_colour, decode_depth, raw_pixels
+from freeocc_ros.recordings.decoding.rig import Rig
 from freeocc_ros.recordings.losses import Losses, NotReadyError
-from freeocc_ros.recordings.messages import frame_name, frame_of, stamp_of
-from freeocc_ros.recordings.pairer import Pairer
-from freeocc_ros.recordings.pose_sources import PoseSources
-from freeocc_ros.recordings.rig import Rig
-from freeocc_ros.recordings.tf_tree import TfTree, Transforms
-from freeocc_ros.recordings.topics import Topics, is_aligned
+from freeocc_ros.recordings.sync.calibration import Calibration
+from freeocc_ros.recordings.sync.imu_queue import ImuQueue
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of, stamp_of
+from freeocc_ros.recordings.sync.pose_lookup import PoseLookup
+from freeocc_ros.recordings.sync.pose_sources import PoseSources
+from freeocc_ros.recordings.sync.synchroniser import Synchroniser
+from freeocc_ros.recordings.sync.tf_tree import TfTree, Transforms
+from freeocc_ros.recordings.sync.topics import Topics, is_aligned
 
 log = logging.getLogger(__name__)
 
 DISCOVERY_S = 2.0
 """How long the first frame waits to learn whether there is a map frame, odometry or an IMU."""
 _STEP_BACK_S = 0.2
-_STRAGGLER_IMAGES = 10
+_LATE_IMAGES = 10
 
 
 class FrameAssembler:
@@ -63,12 +63,12 @@ class FrameAssembler:
         self._decoder, self._patience, self._discovery = decoder, patience, discovery
         self._calibration = Calibration(config, topics)
         self._sources = PoseSources(config, transforms or TfTree())
-        self._locator = Locator(self._sources, poses, expect_odometry_topic=bool(topics.odometry))
+        self._pose_lookup = PoseLookup(self._sources, poses, expect_odometry_topic=bool(topics.odometry))
         self._imu = ImuQueue(has_gyro="accel" not in topics.imu.lower())
-        self._pairer = Pairer(topics)
+        self._synchroniser = Synchroniser(topics)
         self._first_stamp = math.inf
         self._received_by_last_frame: Counter[str] = Counter()
-        self._old_time, self._stragglers_left = math.inf, 0
+        self._old_time, self._late_images_left = math.inf, 0
 
     def add(self, topic: str, message: Any) -> list[Capture]:
         """Take a message from any of `topics.types`, and return the frames that it completes."""
@@ -112,13 +112,13 @@ class FrameAssembler:
     def _add_image(self, topic: str, image: Any) -> list[Capture]:
         stamp, done = stamp_of(image), []
         current = self._is_current(image)
-        self._stragglers_left -= 1
-        if (newest := self._pairer.newest(topic)) - stamp > _STEP_BACK_S:
+        self._late_images_left -= 1
+        if (newest := self._synchroniser.newest(topic)) - stamp > _STEP_BACK_S:
             done = self._restart(newest, stamp)
         elif not current:
-            self.losses.add("a stamp from before the clock stepped back", count=topic == self._pairer.lead_topic)
+            self.losses.add("a stamp from before the clock stepped back", count=topic == self._synchroniser.lead_topic)
             return done
-        if not self._pairer.add(topic, stamp, image) and topic == self._pairer.lead_topic:
+        if not self._synchroniser.add(topic, stamp, image) and topic == self._synchroniser.lead_topic:
             self.obstacle = f"The stamps on {topic} do not advance. The driver must stamp each image."
             self.losses.add("a repeated or late stamp", self.obstacle)
         return done
@@ -131,22 +131,22 @@ class FrameAssembler:
         )
         self.clock_steps += 1
         done = self.flush()
-        self._pairer = Pairer(self.topics)
+        self._synchroniser = Synchroniser(self.topics)
         self._sources.clear()
         self._imu.clear()
         self._first_stamp = math.inf
-        self._old_time, self._stragglers_left = (old_stamp + new_stamp) / 2, _STRAGGLER_IMAGES
+        self._old_time, self._late_images_left = (old_stamp + new_stamp) / 2, _LATE_IMAGES
         return done
 
     def _is_current(self, message: Any) -> bool:
         """Just after the clock has stepped back, other topics still deliver the last of the old time."""
-        return self._stragglers_left <= 0 or stamp_of(message) < self._old_time
+        return self._late_images_left <= 0 or stamp_of(message) < self._old_time
 
     def _release(self, final: bool) -> list[Capture]:
-        done, pairer = [], self._pairer
-        while (stamp := pairer.next_stamp()) is not None:
+        done, synchroniser = [], self._synchroniser
+        while (stamp := synchroniser.next_stamp()) is not None:
             self._first_stamp = min(self._first_stamp, stamp)
-            now = math.inf if final or pairer.crowded else pairer.newest(pairer.lead_topic)
+            now = math.inf if final or synchroniser.crowded else synchroniser.newest(synchroniser.lead_topic)
             discovering = now - self._first_stamp < self._discovery and not self.assembled
             may_wait = discovering or now - stamp < self._patience
             try:
@@ -158,17 +158,17 @@ class FrameAssembler:
                 if may_wait and not missing.hopeless:
                     break
                 self.losses.add(missing.cause, missing.advice)
-            pairer.advance()
-        pairer.trim()
+            synchroniser.advance()
+        synchroniser.trim()
         return done
 
     def _assemble(self, stamp: float, may_wait: bool, discovering: bool) -> Capture:
-        colour, depth = self._pairer.next_pair(may_wait)
+        colour, depth = self._synchroniser.next_pair(may_wait)
         self.camera_frame = camera = frame_of(colour) or frame_of(depth or colour)
         rig = self._rig(camera, frame_of(depth or colour), stamp, may_wait)
         if may_wait and (self._imu.lags(stamp) or (discovering and self.topics.imu and not self._imu.heard)):
             raise NotReadyError("late IMU samples", "")
-        map_pose, odometry_pose = self._locator.locate(camera, stamp, may_wait, discovering)
+        map_pose, odometry_pose = self._pose_lookup.locate(camera, stamp, may_wait, discovering)
         camera_from_imu = self._sources.between(camera, self._imu.frame, stamp) if self._imu.heard else None
         if camera_from_imu is None and self._imu.heard and discovering:
             raise NotReadyError("no transform for the IMU", "")

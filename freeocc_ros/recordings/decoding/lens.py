@@ -10,7 +10,7 @@ import yaml
 
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.image_files import MAX_SIDE
+from freeocc_ros.recordings.decoding.image_files import MAX_SIDE
 from freeocc_ros.recordings.losses import BadImageError
 
 HOW_TO_CALIBRATE = (

@@ -2,13 +2,13 @@
 
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.recordings.losses import NotReadyError
-from freeocc_ros.recordings.pose_sources import PoseSources
+from freeocc_ros.recordings.sync.pose_sources import PoseSources
 
 _ODOMETRY_SILENT_AFTER_S = 0.6
 _WANT_MAP = ("auto", "external")
 
 
-class Locator:
+class PoseLookup:
     """Once TF has had a map frame, every frame needs a pose in it. Our own tracker's must be kept out of `sources`."""
 
     def __init__(self, sources: PoseSources, poses: str, expect_odometry_topic: bool) -> None:

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.messages import frame_name, frame_of, sample_of, stamp_of
-from freeocc_ros.recordings.pose_track import LIVE_CAPACITY, PoseTrack, pose_of
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of, sample_of, stamp_of
+from freeocc_ros.recordings.sync.pose_buffer import LIVE_CAPACITY, PoseBuffer, pose_of
 
 
 class Transforms(Protocol):
@@ -28,7 +28,7 @@ class Transforms(Protocol):
 class TfTree:
     def __init__(self) -> None:
         self._parents: dict[str, str] = {}
-        self._links: dict[str, Pose | PoseTrack] = {}  # parent_from_child, by child
+        self._links: dict[str, Pose | PoseBuffer] = {}  # parent_from_child, by child
 
     def add(self, transform: Any, static: bool) -> None:
         parent, child = frame_of(transform), frame_name(transform.child_frame_id)
@@ -37,8 +37,8 @@ class TfTree:
         if static:
             link = pose_of(sample)
         else:
-            if not isinstance(link, PoseTrack) or self._parents[child] != parent:
-                link = PoseTrack(LIVE_CAPACITY)
+            if not isinstance(link, PoseBuffer) or self._parents[child] != parent:
+                link = PoseBuffer(LIVE_CAPACITY)
             link.add(stamp_of(transform), sample)
         self._parents[child], self._links[child] = parent, link
 
@@ -62,8 +62,8 @@ class TfTree:
 
     def clear(self) -> None:
         for child, link in self._links.items():
-            if isinstance(link, PoseTrack):
-                self._links[child] = PoseTrack(LIVE_CAPACITY)
+            if isinstance(link, PoseBuffer):
+                self._links[child] = PoseBuffer(LIVE_CAPACITY)
 
     def _ancestry(self, frame: str) -> list[str]:
         """The frame and those above it. A cycle ends the list."""
@@ -76,7 +76,7 @@ class TfTree:
         pose = np.eye(4)
         for child in children:
             link = self._links[child]
-            step = link.settled_at(stamp) if isinstance(link, PoseTrack) else link
+            step = link.settled_at(stamp) if isinstance(link, PoseBuffer) else link
             if step is None:
                 return None
             pose = step @ pose

@@ -9,9 +9,9 @@ from typing import Any
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.rotations import quaternion_from_matrix
-from freeocc_ros.recordings.bag_files import Bag
-from freeocc_ros.recordings.messages import sample_of
-from freeocc_ros.recordings.pose_track import pose_of
+from freeocc_ros.recordings.bags.files import Bag
+from freeocc_ros.recordings.sync.messages import sample_of
+from freeocc_ros.recordings.sync.pose_buffer import pose_of
 
 _STREAM = re.compile(r"(/device_\d+/sensor_\d+)/[^/]+(?=/)")
 

@@ -4,15 +4,15 @@ import math
 from collections import deque
 from typing import Any
 
-from freeocc_ros.recordings.image_queue import ImageQueue
 from freeocc_ros.recordings.losses import NotReadyError
-from freeocc_ros.recordings.pairing import MAX_OFFSET_S, nearest, partner
-from freeocc_ros.recordings.topics import Topics
+from freeocc_ros.recordings.sync.association import MAX_OFFSET_S, nearest, partner
+from freeocc_ros.recordings.sync.image_queue import ImageQueue
+from freeocc_ros.recordings.sync.topics import Topics
 
 _SAME_SHOT_S = 0.002  # no camera is fast enough to offer a nearer image
 
 
-class Pairer:
+class Synchroniser:
     """Depth leads: each depth image is one frame, at its stamp. Without depth, colour leads."""
 
     def __init__(self, topics: Topics) -> None:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.recordings.image_files import check_size, decode_colour_file, decode_depth_file
+from freeocc_ros.recordings.decoding.image_files import check_size, decode_colour_file, decode_depth_file
 from freeocc_ros.recordings.losses import BadImageError
 
 RawDecoder = Callable[[Any], Array]
@@ -71,7 +71,7 @@ def decode_depth(message: Any, decoder: RawDecoder = raw_pixels) -> Array:
         return decode_depth_file(data)
     payload = data[_DEPTH_HEADER.size :]
     if "rvl" in message.format:
-        from freeocc_ros.recordings.rvl import decode_rvl  # loads Numba
+        from freeocc_ros.recordings.decoding.rvl import decode_rvl  # loads Numba
 
         stored = decode_rvl(payload)
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.lens import Lens
+from freeocc_ros.recordings.decoding.lens import Lens
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Rig:
             if self.colour_from_depth is None:
                 camera = depth_lens.camera
             else:
-                from freeocc_ros.recordings.registration import register  # loads Numba
+                from freeocc_ros.recordings.decoding.registration import register  # loads Numba
 
                 camera = _no_wider_than(camera, depth.shape[1])
                 depth = register(depth, depth_lens.camera, self.colour_from_depth, camera)

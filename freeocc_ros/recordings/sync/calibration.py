@@ -5,8 +5,8 @@ from typing import Any
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.lens import HOW_TO_CALIBRATE, Lens, lens_from_message, read_lens
-from freeocc_ros.recordings.topics import Topics, is_rectified
+from freeocc_ros.recordings.decoding.lens import HOW_TO_CALIBRATE, Lens, lens_from_message, read_lens
+from freeocc_ros.recordings.sync.topics import Topics, is_rectified
 
 
 class Calibration:

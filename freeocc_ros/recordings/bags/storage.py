@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from rosbags import rosbag1, rosbag2
 
-from freeocc_ros.recordings.bag_salvage import Record, salvage
+from freeocc_ros.recordings.bags.salvage import Record, salvage
 
 log = logging.getLogger(__name__)
 

@@ -9,24 +9,24 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
 from freeocc_ros.core.rotations import pose_from, quaternion_from_matrix
 from freeocc_ros.recordings.capture import check_pose
-from freeocc_ros.recordings.pose_track import PoseTrack, pose_of
-from freeocc_ros.recordings.text_tables import read_numbers
+from freeocc_ros.recordings.datasets.text_tables import read_numbers
+from freeocc_ros.recordings.sync.pose_buffer import PoseBuffer, pose_of
 
 
-def read_stamped_poses(path: Path) -> PoseTrack:
+def read_stamped_poses(path: Path) -> PoseBuffer:
     """A trajectory in TUM's format."""
     lines, table = read_numbers(path, 8, "seconds tx ty tz qx qy qz qw")
     found = np.isfinite(table[:, 1:4]).any(1)
     with np.errstate(all="ignore"):
         near = np.linalg.norm(table[:, 1:4], axis=1) <= MAX_DISTANCE_M
-        sound = near & np.isfinite(table[:, 0]) & (np.abs(np.linalg.norm(table[:, 4:], axis=1) - 1.0) < 0.05)
-    for row in np.flatnonzero(found & ~sound)[:1]:
+        valid = near & np.isfinite(table[:, 0]) & (np.abs(np.linalg.norm(table[:, 4:], axis=1) - 1.0) < 0.05)
+    for row in np.flatnonzero(found & ~valid)[:1]:
         name = f"The pose on line {lines[row]} of {path}"
         check_pose(pose_of(table[row, 1:].tolist()), name)
         raise UserError(f"{name} needs a finite stamp and a unit quaternion: `seconds tx ty tz qx qy qz qw`.")
     if not found.any():
         raise UserError(f"{path} holds no poses. Fill it in, or pass --poses track.")
-    track = PoseTrack()
+    track = PoseBuffer()
     for stamp, *sample in sorted(table[found].tolist()):
         track.add(stamp, sample)
     return track

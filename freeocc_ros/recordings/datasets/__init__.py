@@ -1,0 +1,1 @@
+"""Dataset folders: image files, with intrinsics and poses in text files."""

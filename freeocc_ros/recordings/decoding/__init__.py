@@ -1,0 +1,1 @@
+"""Stored images to colour and metric depth on one undistorted pixel grid."""

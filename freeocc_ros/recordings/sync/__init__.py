@@ -1,0 +1,1 @@
+"""Messages on several topics, synchronised by their stamps into frames with poses."""
