@@ -15,8 +15,7 @@ from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.refinement.stage import Refiner
-from freeocc_ros.slam.stage import SlamResult
-from freeocc_ros.storage.tracking import resume_slam, tracking_state
+from freeocc_ros.slam.stage import SlamResult, SlamStage
 
 if TYPE_CHECKING:
     from freeocc_ros.semantics.stage import SemanticStage
@@ -40,8 +39,7 @@ class Pipeline:
     def __init__(self, config: Config, resume: MapState | None = None) -> None:
         self.tally = Tally()
         self.gaussians = GaussianStage(config, resume)
-        self._earlier = self.gaussians.tracking
-        self.slam = resume_slam(config, self.gaussians.next_keyframe_id, self._earlier)
+        self.slam = SlamStage(config, self.gaussians.next_keyframe_id, memory=self.gaussians.tracking)
         self._occupancy = OccupancyStage(config)
         self._refiner = Refiner(config, self.gaussians)
         self._semantics: SemanticStage | None = None
@@ -85,7 +83,7 @@ class Pipeline:
         if not self.gaussians.scaled:
             logger.warning(UNSCALED)
         self._refiner.refine()
-        self.gaussians.tracking = tracking_state(self.slam, self._earlier)
+        self.gaussians.tracking = self.slam.memory()
         return self.gaussians.state()
 
     def _follow(self, result: SlamResult) -> None:

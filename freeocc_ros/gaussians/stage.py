@@ -22,8 +22,9 @@ from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.overlay import Overlay
 from freeocc_ros.gaussians.patches import PatchTable
-from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState, TrackingState
+from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState
 from freeocc_ros.gaussians.submap import Submap
+from freeocc_ros.slam.graph.state import TrackingState
 
 SMALLEST_MOVE = 0.2
 """In voxels. A correction that shifts a submap's surroundings by less waits until later ones add to it."""

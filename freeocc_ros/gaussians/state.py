@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import MAIN, Trajectory
+from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.slam.graph.state import TrackingState
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,6 @@ class FragmentState:
     position: Array | None  # (3,) of the camera at the last keyframe
     free: FreeEvidence | None = None  # if absent, what the submaps saw free counts as seen once
     damaged: Array | None = None  # (L, 3) int32 blocks whose Gaussians were lost, and in which nothing may be free
-
-
-@dataclass(frozen=True)
-class TrackingState:
-    """The slam stage's share of the map."""
-
-    trajectory: Trajectory = field(default_factory=lambda: Trajectory(np.zeros(0), np.zeros((0, 4, 4))))
-    memory: Array | None = None  # uint8, packed by the slam stage: what it needs to find itself in this map
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import quaternion_from_matrix
-from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.messages import conversions
@@ -22,6 +21,7 @@ from freeocc_ros.nodes.transport import links
 from freeocc_ros.nodes.transport.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.recordings.sync.messages import frame_name, frame_of
+from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.stage import WARNINGS
 
 _POLL_S = 0.02

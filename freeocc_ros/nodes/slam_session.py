@@ -6,14 +6,12 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, PoseCorrection
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.nodes.transport.links import SlamState
-from freeocc_ros.slam.stage import SlamResult
-from freeocc_ros.storage.tracking import resume_slam, tracking_state
+from freeocc_ros.slam.stage import SlamResult, SlamStage
 
 
 class SlamSession:
     def __init__(self, config: Config, first_keyframe_id: int, earlier: SlamState) -> None:
-        self.stage = resume_slam(config, first_keyframe_id, earlier.tracking, background=True, fix=earlier.fix)
-        self._earlier = earlier.tracking
+        self.stage = SlamStage(config, first_keyframe_id, background=True, memory=earlier.tracking, fix=earlier.fix)
         self._anchors: dict[int, tuple[Pose, int]] = {}
         self._scaled = True
 
@@ -32,4 +30,4 @@ class SlamSession:
         return PoseCorrection(np.array(list(self._anchors)), poses, fragments, self._scaled)
 
     def state(self) -> SlamState:
-        return SlamState(tracking_state(self.stage, self._earlier), self.stage.odometry_fix())
+        return SlamState(self.stage.memory(), self.stage.odometry_fix())

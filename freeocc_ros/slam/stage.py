@@ -18,9 +18,10 @@ from freeocc_ros.slam.exposure import Exposure
 from freeocc_ros.slam.external.front_end import ExternalFrontEnd
 from freeocc_ros.slam.external.handover import hand_over
 from freeocc_ros.slam.front_end import Estimate, Failure, FrontEnd
-from freeocc_ros.slam.graph.database import RelocalisationDatabase
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose, RelativePoses
 from freeocc_ros.slam.graph.references import References
+from freeocc_ros.slam.graph.saving import SavedGraph
+from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
@@ -69,7 +70,7 @@ class SlamStage:
         config: Config,
         first_keyframe_id: int = 0,
         background: bool = False,
-        memory: RelocalisationDatabase | None = None,
+        memory: TrackingState | None = None,
         fix: OdometryFix | None = None,
     ) -> None:
         self.source: str = config.slam.poses  # `auto` until the first frame decides
@@ -78,7 +79,7 @@ class SlamStage:
         self._background = background
         self._next_id = first_keyframe_id
         self._graph = PoseGraph()
-        self._references = References(self._graph, {}) if memory is None else References.recall(self._graph, memory)
+        self._references = References(self._graph, {})
         self._front_end: FrontEnd | None = None
         self._install = find_install(config.droid) if self.source == "droid" else None
         self._droid: DroidFrontEnd | None = None
@@ -86,6 +87,9 @@ class SlamStage:
         self._triangulator = Triangulator(self._graph)
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
+        self._saved = SavedGraph(
+            self._graph, self._references, self._submaps, memory or TrackingState(), fix.pose if fix else None
+        )
         self._path = RelativePoses(self._graph, MAX_PATH_POSES)
         self._detector = MotionDetector(self._graph)
         self._check = MapCheck(self._graph, self._references)
@@ -153,9 +157,9 @@ class SlamStage:
         in_map = self._path.fragments() == MAIN
         return Trajectory(self._path.labels()[in_map], self._path.poses()[in_map])
 
-    def memory(self) -> RelocalisationDatabase:
-        """What a later run needs to find itself in this map."""
-        return self._references.memory()
+    def memory(self) -> TrackingState:
+        """The path of this run and of those before it, and what a later run needs to find itself in this map."""
+        return self._saved.state(self._path)
 
     def odometry_fix(self) -> OdometryFix | None:
         """What a restarted stage needs to go on from here."""
@@ -268,7 +272,7 @@ class SlamStage:
         logger.info("Poses: tracked%s.", ", with odometry as a prior" if odometry else "")
         # Each fragment has a keyframe, so counting on from the keyframes avoids the ids of a saved map's fragments.
         resumed = self._next_id or len(self._graph)
-        fragment = self._next_id + 1 if resumed else MAIN
+        fragment = max(self._next_id, int(self._graph.fragments.max(initial=MAIN))) + 1 if resumed else MAIN
         if frame.depth is None:
             return MonoTracker(self._graph, self._references, fragment, frame, self._config.robot.camera_height)
         from freeocc_ros.slam.rgbd.tracker import Tracker  # it loads GTSAM

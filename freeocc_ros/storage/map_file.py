@@ -15,10 +15,10 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.paging import pager
 from freeocc_ros.gaussians.state import MapState
-from freeocc_ros.storage.amendments import Amendment, amended
-from freeocc_ros.storage.files import check_writable, flush_to_disk, replacing, writing
+from freeocc_ros.storage.files import check_writable, flush_to_disk, replacing
+from freeocc_ros.storage.legacy.migration import load_legacy_map
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SIGNATURE = b"FREEOCC\n"
 _HEADER = struct.Struct("<8sQ32sQ")
 _LENGTH_BYTES = 8
@@ -51,20 +51,10 @@ def check_target(path: Path) -> None:
         raise UserError(f"{path} exists and is not a map file, so it was left alone. Choose another name.")
 
 
-def save_map(path: Path, state: MapState) -> Seal:
+def save_map(path: Path, state: MapState) -> None:
     check_target(path)
     with replacing(path) as stream:
-        return _append(stream, Seal(), state)
-
-
-def amend_map(path: Path, seal: Seal, amendment: Amendment) -> Seal:
-    """Add to the file that was last written with `seal`."""
-    with writing(path), path.open("r+b") as stream:
-        if stream.read(_HEADER.size) != seal.header:
-            raise UserError(f"{path} was replaced during a save.")
-        seal = _append(stream, seal, amendment)
-        flush_to_disk(stream)
-    return seal
+        _append(stream, Seal(), state)
 
 
 def load_map(path: Path) -> MapState:
@@ -75,10 +65,9 @@ def load_map(path: Path) -> MapState:
                 raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
+            if version < FORMAT_VERSION:
+                return load_legacy_map(path)
             start, size = _HEADER.size, stream.seek(0, os.SEEK_END)
-            if version == 1:  # it has no lengths: the rest of the file is its one MapState
-                start -= _LENGTH_BYTES
-                length = size - start
             body, found = pager.zeros((max(min(length, size - start), 0),), np.dtype("u1")), hashlib.sha256()
             stream.seek(start)
             for part in pager.in_parts(len(body)):
@@ -89,8 +78,7 @@ def load_map(path: Path) -> MapState:
     if version < 1 or found.digest() != digest or len(body) != length:
         raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
     try:
-        first, *later = [body] if version == 1 else _records(body)
-        return amended(unpack(MapState, first), [unpack(Amendment, record) for record in later])
+        return unpack(MapState, next(_records(body)))
     except (ValueError, LookupError) as error:
         raise UserError(f"{path} is damaged: {error}") from error
 
@@ -103,7 +91,7 @@ def _starts_with(path: Path, start: bytes) -> bool:
         return False
 
 
-def _append(stream: BinaryIO, seal: Seal, record: MapState | Amendment) -> Seal:
+def _append(stream: BinaryIO, seal: Seal, record: MapState) -> Seal:
     """The header takes the record in only once it is on the disk, so a crash leaves the file as it was."""
     pieces, digest = packed_pieces(record), seal.digest.copy()
     length = sum(map(len, pieces))

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.poses import separation
 from freeocc_ros.core.view_descriptors import most_varied
-from freeocc_ros.slam.graph.database import RelocalisationDatabase
 from freeocc_ros.slam.stage import SlamStage
 from scenes.layouts import furnished_room
 
@@ -62,16 +60,16 @@ def test_a_run_that_is_lost_at_its_start_still_ends_with_a_map(frames):
 
 def test_a_looping_bag_adds_no_places(frames):
     stage, _ = run(frames[:45])
-    first_lap, places = stage.trajectory().poses, len(stage.memory().poses)
+    first_lap, places = stage.trajectory().poses, len(stage.memory().keyframes.poses)
     run(frames[:45] * 2, stage)
-    assert len(stage.memory().poses) <= places + 2
+    assert len(stage.memory().keyframes.poses) <= places + 2
     assert worst_error(stage.trajectory().poses, np.tile(first_lap, (3, 1, 1))) < 0.02
 
 
 @pytest.mark.parametrize("first_run_has_poses", [False, True])
 def test_a_resumed_run_finds_itself_in_the_old_map_and_extends_it(frames, first_run_has_poses):
     old, _ = run(shoot(ROOM.scene, PATH, map_pose=True)[:40] if first_run_has_poses else frames[:40])
-    memory = unpack(RelocalisationDatabase, pack(old.memory()))
+    memory = old.memory()
     stage, results = run(frames[60:15:-1], SlamStage(Config(), first_keyframe_id=50, memory=memory))
     assert (results[0].state, results[-1].state) == ("detached", "tracking")
     assert results[0].keyframes[0].id == 50
@@ -79,8 +77,8 @@ def test_a_resumed_run_finds_itself_in_the_old_map_and_extends_it(frames, first_
     for stamp, (pose, fragment) in fused_poses(results).items():
         assert fragment == 0
         assert separation(pose, old_from_true @ PATH.poses[np.searchsorted(PATH.stamps, stamp)])[0] < 0.04
-    assert np.array_equal(stage.memory().poses[: len(memory.poses)], memory.poses)
-    assert len(stage.memory().poses) > len(memory.poses)
+    assert np.array_equal(stage.memory().keyframes.poses[: len(memory.keyframes.poses)], memory.keyframes.poses)
+    assert len(stage.memory().keyframes.poses) > len(memory.keyframes.poses)
 
 
 def test_resuming_with_nothing_to_recognise_never_claims_a_pose(frames):

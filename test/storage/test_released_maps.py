@@ -6,8 +6,8 @@ import pytest
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.refinement.looks import map_looks
+from freeocc_ros.slam.stage import SlamStage
 from freeocc_ros.storage.saved_map import SavedMap
-from freeocc_ros.storage.tracking import resume_slam
 
 
 def test_format_1_opens_whole():
@@ -19,7 +19,7 @@ def test_format_1_opens_whole():
     assert (state.patches.encoder, len(state.patches.ids)) == ("timm/ViT-B-16-SigLIP2", 112)
     assert len(state.tracking.trajectory.stamps) == 5
     assert (len(state.appearance.looks), len(map_looks(state))) == (671, 671)
-    assert resume_slam(Config(), state.next_keyframe_id, state.tracking).memory().snapshots[0].level().depth.any()
+    assert SlamStage(Config(), state.next_keyframe_id, memory=state.tracking).memory().snapshots[0].level().depth.any()
     assert saved.query.ask("red cup").matches[0].position == pytest.approx((2.0, -0.11, 0.77), abs=0.05)
 
 
@@ -31,5 +31,5 @@ def test_format_2_opens_whole():
     assert (len(saved.grid.occupied()), len(saved.grid.free_cells())) == (834, 3166)
     assert (len(state.patches.ids), len(state.tracking.trajectory.stamps)) == (173, 9)
     assert (len(state.appearance.looks), len(map_looks(state))) == (671, 936)
-    assert resume_slam(Config(), state.next_keyframe_id, state.tracking).memory().snapshots[0].level().depth.any()
+    assert SlamStage(Config(), state.next_keyframe_id, memory=state.tracking).memory().snapshots[0].level().depth.any()
     assert saved.query.ask("red cup").matches[0].position == pytest.approx((1.96, -0.12, 0.77), abs=0.05)

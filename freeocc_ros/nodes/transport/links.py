@@ -18,10 +18,10 @@ from freeocc_ros.core.frames import Keyframe, OdometryFix, PoseCorrection
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, VoxelUpdate
-from freeocc_ros.gaussians.state import TrackingState
 from freeocc_ros.msg import Packet
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches, split_voxels
+from freeocc_ros.slam.graph.state import TrackingState
 
 Value = TypeVar("Value")
 

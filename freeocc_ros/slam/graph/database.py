@@ -1,16 +1,13 @@
 """What a map file keeps so that a camera can find itself in that map again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
-from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.slam.alignment.pyramid import FINEST_PIXELS, Level
-
-MAX_SNAPSHOTS = 1000  # of some 25 kB each
 
 
 @dataclass(frozen=True)
@@ -40,16 +37,6 @@ class Snapshot:
         )
         return Level(self.camera, grey, np.where(np.abs(smooth - nearest) < 0.03 * nearest, smooth, nearest))
 
-
-@dataclass(frozen=True)
-class RelocalisationDatabase:
-    poses: Array  # (N, 4, 4) map_from_camera
-    snapshots: list[Snapshot]
-
-    @classmethod
-    def unpacked(cls, packed: Array | None) -> "RelocalisationDatabase | None":
-        return None if packed is None else unpack(cls, packed)
-
-    def packed(self) -> Array:
-        """uint8, as a map holds it."""
-        return np.frombuffer(pack(self), np.uint8)
+    def scaled(self, factor: float) -> "Snapshot":
+        level = self.level()
+        return replace(self, depth=Snapshot.of(replace(level, depth=level.depth * factor)).depth)

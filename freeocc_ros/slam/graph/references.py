@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.poses import Pose, separation
 from freeocc_ros.core.view_descriptors import most_varied, view_descriptors
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
@@ -15,7 +14,7 @@ from freeocc_ros.slam.alignment.pyramid import Pyramid, build_pyramid
 from freeocc_ros.slam.alignment.template import Split, Template, build_template
 from freeocc_ros.slam.alignment.thumbnail import FARTHEST_M, OUTLINE, Thumbnail
 from freeocc_ros.slam.dynamics.segments import dominant
-from freeocc_ros.slam.graph.database import MAX_SNAPSHOTS, RelocalisationDatabase, Snapshot
+from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.pose_graph import PoseGraph, RelativePose
 from freeocc_ros.slam.rigid import exceeds, inverse
 
@@ -62,19 +61,6 @@ class References:
         self._ready: dict[int, Reference] = {}  # least recently used first
         self._split: tuple[int, Split | None] = -1, None
 
-    @classmethod
-    def recall(cls, graph: PoseGraph, memory: RelocalisationDatabase) -> "References":
-        """Fill an empty graph from a saved map."""
-        references = {
-            graph.add_root(pose): Reference(view) for pose, view in zip(memory.poses, memory.snapshots, strict=True)
-        }
-        graph.fixed = len(graph)
-        return cls(graph, references)
-
-    def memory(self) -> RelocalisationDatabase:
-        nodes = self.varied([node for node in self.by_node if self._graph.fragments[node] == MAIN], MAX_SNAPSHOTS)
-        return RelocalisationDatabase(self._graph.poses[nodes], [self.by_node[node].snapshot for node in nodes])
-
     def add(self, node: int, reference: Reference) -> None:
         if len(self.by_node) >= MAX_PLACES:
             kept = self.varied(list(self.by_node), MAX_PLACES * 9 // 10)
@@ -87,7 +73,10 @@ class References:
         """For poses from elsewhere: a sparse set of views checks them, and lets a later run find itself in this map."""
         node = relative.node
         on_node = node not in self.by_node and not exceeds(separation(np.eye(4), relative.offset), _ON_NODE)
-        if on_node and not view.blank and not self.nearest(self._graph.poses[node], self.by_node, 1, _SPACING_M):
+        if not on_node or view.blank:
+            return
+        own = np.flatnonzero(self._graph.fragments == self._graph.fragments[node]).tolist()
+        if not self.nearest(self._graph.poses[node], own, 1, _SPACING_M):
             self.add(node, Reference(Snapshot.of(view.still[-1])))
 
     def template(self, node: int) -> Template:

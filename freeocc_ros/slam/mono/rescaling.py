@@ -41,9 +41,7 @@ class _StretchedReference(Reference):
 
     @functools.cached_property
     def snapshot(self) -> Snapshot:  # type: ignore[override]
-        level = self._original.snapshot.level()
-        depth = Snapshot.of(replace(level, depth=level.depth * self._factor)).depth
-        return replace(self._original.snapshot, depth=depth)
+        return self._original.snapshot.scaled(self._factor)
 
     @functools.cached_property
     def features(self) -> Features:

@@ -63,7 +63,7 @@ class Tracker:
     ) -> None:
         """A `first_fragment` other than the main one says that there is a map already, which must be found.
 
-        `earlier` is where a tracker before this one last was in that map.
+        `earlier` is where a tracker before this one last was in that map, and the graph's last fixed node.
         """
         self._earlier = earlier
         self._graph = graph
@@ -217,8 +217,7 @@ class Tracker:
         motion, elapsed = inverse(earlier.odometry_pose) @ frame.odometry_pose, frame.stamp - earlier.stamp
         if separation(np.eye(4), motion)[0] > TOP_SPEED * elapsed:
             return None
-        start = self._graph.add_root(earlier.pose)
-        self._graph.fixed = len(self._graph)
+        start = self._graph.fixed - 1
         return self._inserter.extend(view, RelativePose(start, motion), odometry_drift(motion) + _UNSEEN_TURNS)
 
     def _insert(self, fix: _Fix) -> _Fix:

@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.poses import separation
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.slam.graph.database import RelocalisationDatabase
 from scenes.paths import aimed
 
 from .running import HEIGHT, alone, dark, fit_of, restamped, track
@@ -62,7 +60,7 @@ def test_odometry_carries_it_through_the_dark_and_may_start_afresh(walk):
 def test_a_later_run_is_detached_until_it_sees_the_map(room, walk, shoot):
     first, _ = track(alone(walk), HEIGHT)
     elsewhere = shoot(room, [aimed((0.5, 0.05 * step, 1.0), np.pi, 0.4) for step in range(5)])
-    memory = unpack(RelocalisationDatabase, pack(first.memory()))
+    memory = first.memory()
     _, results = track(alone(restamped(elsewhere + walk[20:10:-1])), first_keyframe_id=9, memory=memory)
     assert {result.state for result in results[:5]} == {"detached"}
     assert np.less(separation(results[-1].pose, first.trajectory().poses[11]), (0.03, 0.02)).all()
