@@ -17,7 +17,7 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 
 from benchmarks.live_camera import LiveCamera, serialised
-from benchmarks.suite import Suite, running
+from benchmarks.suite import GEOMETRY, Suite, running
 from benchmarks.tables import header, row
 from benchmarks.tiling import tiled
 from freeocc_ros.core.config import Config
@@ -33,7 +33,6 @@ from scenes.layouts import building
 AREA_M2, COPIES = 200, 9
 _RATE_HZ = 6.0  # of frames that were filmed at half that rate, so that each is a keyframe
 _ASK_EVERY = 20  # frames
-_GEOMETRY = ("slam_node", "gaussian_node", "occupancy_node")
 _OUTPUTS = {"nearby": PointCloud2, "map": OccupancyGrid}
 
 
@@ -75,9 +74,9 @@ def drive(suite: Suite, camera: LiveCamera, frames: list[dict[str, bytes]], name
                 asked = time.monotonic()
                 suite.client.ask(f"table number {name} {index}")
                 answers.append(time.monotonic() - asked)
-        suite.settle(_GEOMETRY)
+        suite.settle(GEOMETRY)
     spent = totals() - before
-    milliseconds = [1e3 * spent[node] / len(frames) for node in (*_GEOMETRY, "query_node")]
+    milliseconds = [1e3 * spent[node] / len(frames) for node in (*GEOMETRY, "query_node")]
     traffic, answer = round(spent["kB"] / len(frames)), round(1e3 * np.median(answers))
     row(name, int(np.median(memory)), max(memory), *milliseconds, traffic, int(spent["lost"]), answer)
 
@@ -88,7 +87,7 @@ def replace_map(suite: Suite, name: str, path: str | None) -> None:
         reply = suite.client.load_map(path) if path else suite.client.reset()
         if not reply.success:
             raise SystemExit(reply.message)
-        suite.settle((*_GEOMETRY, "query_node"))
+        suite.settle((*GEOMETRY, "query_node"))
         seconds = time.monotonic() - start
         suite.client.wait(lambda: False, 10.0)
     row(f"{name}, in {seconds:.0f} s", memory[-1], max(memory), *[""] * 7)

@@ -6,7 +6,6 @@ Then DATA/tum_fr1_xyz goes through the nodes in real time, and is compared with 
 
 import argparse
 import json
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -16,10 +15,11 @@ from sensor_msgs.msg import PointCloud2
 
 from benchmarks import tables
 from benchmarks.live_camera import cells_of, cloud_points
+from benchmarks.live_cost import freeocc
 from benchmarks.live_loop import Loop, Playback
 from benchmarks.suite import Suite, running
 from freeocc_ros.core.config import Config
-from freeocc_ros.nodes.launching.background import FREEOCC, stay_on_this_machine
+from freeocc_ros.nodes.launching.background import stay_on_this_machine
 from freeocc_ros.nodes.launching.running import ros_context
 from freeocc_ros.nodes.messages.vectors import xyz_of
 from freeocc_ros.nodes.transport.pacing import LATCHED
@@ -77,9 +77,6 @@ def stream(loop: Loop, poses: str, seconds: float) -> None:
 
 
 def compare(recording: Path) -> None:
-    def freeocc(*arguments: object) -> str:
-        return subprocess.run([*FREEOCC, *map(str, arguments)], check=True, capture_output=True, text=True).stdout
-
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bag = write_bag(folder / "bag", open_recording(recording, Config().input).frames())
@@ -100,7 +97,7 @@ def compare(recording: Path) -> None:
             for text in ("keyboard", "computer monitor"):
                 saved = [
                     match["position"]
-                    for match in json.loads(freeocc("query", folder / "map", text, "--json"))["matches"]
+                    for match in json.loads(freeocc("query", folder / "map", text, "--json")[0])["matches"]
                 ]
                 answered = [xyz_of(match.position) for match in suite.client.ask(text).matches]
                 print(f"{text}: live", np.round(answered, 2).tolist(), "offline", np.round(saved, 2).tolist())

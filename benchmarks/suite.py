@@ -1,4 +1,4 @@
-"""The five nodes, and what they use, for the live benchmarks."""
+"""The nodes, and what they use, for the live benchmarks."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from freeocc_ros.nodes.launching.background import suite_running
 from freeocc_ros.nodes.launching.suite import NODES
 from freeocc_ros.nodes.tools.monitor import Monitor
 
+GEOMETRY = ("slam_node", "gaussian_node", "occupancy_node")
 _PATIENCE_S = 900.0
 
 
@@ -21,16 +22,17 @@ class Suite:
     client: Client
     monitor: Monitor
     folder: Path  # for its maps
+    nodes: tuple[str, ...]
 
-    def settle(self, nodes: tuple[str, ...] = NODES) -> None:
-        if not self.monitor.wait_until_idle(nodes, _PATIENCE_S):
+    def settle(self, nodes: tuple[str, ...] = ()) -> None:
+        if not self.monitor.wait_until_idle(nodes or self.nodes, _PATIENCE_S):
             raise SystemExit((self.folder / "log").read_text())
 
     def count(self, node: str, key: str) -> float:
         return float(self.monitor.values[f"{node}_node"].get(key, 0))
 
     def processes(self) -> dict[str, psutil.Process]:
-        return {node: psutil.Process(int(self.monitor.values[node]["pid"])) for node in NODES}
+        return {node: psutil.Process(int(self.monitor.values[node]["pid"])) for node in self.nodes}
 
     def cpu_seconds(self) -> dict[str, float]:
         return {node: sum(process.cpu_times()[:2]) for node, process in self.processes().items()}
@@ -41,13 +43,14 @@ class Suite:
 
 
 @contextmanager
-def running(*options: str) -> Iterator[Suite]:
+def running(*options: str, nodes: tuple[str, ...] = NODES) -> Iterator[Suite]:
+    chosen = ",".join(node.removesuffix("_node") for node in nodes)
     with (
         tempfile.TemporaryDirectory() as folder,
         Path(folder, "log").open("w") as log,
-        suite_running(f"--param=live.map_dir:={folder}", *options, log=log),
+        suite_running(f"--param=live.map_dir:={folder}", f"--nodes={chosen}", *options, log=log),
         Client() as client,
     ):
-        suite = Suite(client, Monitor(client), Path(folder))
+        suite = Suite(client, Monitor(client), Path(folder), nodes)
         suite.settle()
         yield suite
