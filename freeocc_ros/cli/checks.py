@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from freeocc_ros.nodes.tools.probe import Hearing
 
 _GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "safetensors", "scipy.spatial")
-_SEMANTIC_MODULES = ("torch", "open_clip", "tokenizers")
+_SEMANTIC_MODULES = ("torch", "tokenizers")
 _KERNEL_TOLERANCE = 1e-4
 _SLOWEST_RATE_HZ = 5.0
 
@@ -43,12 +43,11 @@ def model(config: Config) -> Iterator[Finding]:
     if not config.semantics.enabled:
         yield Finding("model", "note", "Semantics is off, so no model is needed.")
         return
+    from freeocc_ros.semantics.image_encoder import ImageEncoder
     from freeocc_ros.semantics.text_encoder import TextEncoder
 
     name = config.semantics.model
     text = TextEncoder(name).encode(["a chair"])[0]
-    from freeocc_ros.semantics.image_encoder import ImageEncoder  # torch is slow to load, so only once it is of use
-
     encoder = ImageEncoder(name, config.device)
     start = time.perf_counter()
     features = encoder.encode(np.full((480, 640, 3), 128, np.uint8), config.semantics.resolution)

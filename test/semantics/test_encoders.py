@@ -1,22 +1,26 @@
 """With the real models."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 import open_clip
 import pytest
-import safetensors.torch
+import timm
 import torch
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.recordings.opening import open_recording
 from freeocc_ros.semantics import model_files
-from freeocc_ros.semantics.image_encoder import ImageEncoder
+from freeocc_ros.semantics.image_encoder import ImageEncoder, siglip_shape
 from freeocc_ros.semantics.namer import Namer, names_in
 from freeocc_ros.semantics.text_encoder import TextEncoder
+from freeocc_ros.semantics.transformer import GELU, TANH_GELU
+from test.semantics.reference_towers import dense_features, open_clip_model
 
 SIGLIP, CLIP = Config().semantics.model, "timm/vit_base_patch16_clip_224.openai"
 TEXTS = ["a red cup", "Where's the WINDOW?", "une chaise à roulettes", "very " * 90 + "long"]
@@ -38,12 +42,7 @@ def table_with_cups():
 
 
 def test_text_embeddings_are_open_clips(model, text_encoder):
-    folder = model_files.download(model)
-    config, _ = model_files.read_config(folder)
-    kind = open_clip.CustomTextCLIP if config.pop("custom_text", False) else open_clip.CLIP
-    with torch.device("meta"):
-        reference = kind(**config).eval()
-    reference.load_state_dict(safetensors.torch.load_file(folder / model_files.WEIGHTS), assign=True)
+    reference = open_clip_model(model)
     tokens = torch.from_numpy(text_encoder.tokenize(TEXTS))
     if model == CLIP:
         assert torch.equal(tokens, open_clip.tokenize(TEXTS))
@@ -51,6 +50,31 @@ def test_text_embeddings_are_open_clips(model, text_encoder):
     with torch.inference_mode():
         expected = reference.encode_text(tokens, normalize=True).numpy()
     np.testing.assert_allclose(text_encoder.encode(TEXTS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("side", [96, 240], ids=["smaller than trained", "larger"])
+def test_dense_features_are_open_clips_by_numpy_and_by_torch(model, table_with_cups, side):
+    colour, encoder = table_with_cups[-side:, -side:].copy(), ImageEncoder(model, "cpu")
+    expected = dense_features(model, colour)
+    np.testing.assert_allclose(encoder.encode(colour, side), expected, rtol=1e-3, atol=5e-5)  # half precision
+    encoder.move_to_torch("cuda" if torch.cuda.is_available() else "cpu")
+    np.testing.assert_allclose(encoder.encode(colour, side), expected, rtol=1e-3, atol=5e-5)
+
+
+def test_every_siglip_tower_has_timms_heads_and_activation():
+    names = [name for name in timm.list_models("vit_*_siglip_*") if "gap" not in name]
+    assert len(names) > 10
+    for name in names:
+        with torch.device("meta"):
+            block = timm.create_model(name, depth=1).blocks[0]
+        activation = GELU if isinstance(block.mlp.act, torch.nn.GELU) else TANH_GELU
+        assert siglip_shape(name, block.norm1.normalized_shape[0]) == (block.attn.num_heads, activation), name
+
+
+def test_the_cpu_needs_no_torch():
+    encode = f"ImageEncoder({SIGLIP!r}, 'cpu').encode(numpy.zeros((32, 32, 3), 'u1'), 32)"
+    imports = "import sys, numpy; sys.modules['torch'] = None; from freeocc_ros.semantics.image_encoder import *"
+    assert subprocess.run([sys.executable, "-c", f"{imports}; {encode}"]).returncode == 0
 
 
 @pytest.mark.parametrize(
