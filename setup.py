@@ -50,7 +50,7 @@ class InstallMessages(Command):
     def run(self) -> None:
         prefix = Path(self.install_dir).resolve()
         site = Path("lib", f"python{sysconfig.get_python_version()}", "site-packages")
-        for source in (ROOT, ROOT / "compat/tf2_msgs"):
+        for source in (ROOT, ROOT / "compat/tf2_msgs", ROOT / "compat/map_msgs"):
             build_with_cmake(source, prefix, site)
         (prefix / site / "freeocc_ros/__init__.py").unlink()  # rosidl's empty one would replace ours
         for clutter in [*prefix.glob(f"{site}/*.egg-info"), *prefix.rglob("__pycache__")]:

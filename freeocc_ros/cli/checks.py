@@ -19,7 +19,7 @@ from freeocc_ros.core.errors import UserError
 if TYPE_CHECKING:
     from freeocc_ros.nodes.tools.probe import Hearing
 
-_GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "safetensors", "scipy.spatial")
+_GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "scipy.spatial")
 _SEMANTIC_MODULES = ("torch", "tokenizers")
 _KERNEL_TOLERANCE = 1e-4
 _SLOWEST_RATE_HZ = 5.0
