@@ -17,11 +17,10 @@ import typer
 from benchmarks.inputs import noisy_frames, read_frames
 from benchmarks.mappers import FreeOcc
 from benchmarks.tables import header, row
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.frames import DepthNoise, Frame
 from freeocc_ros.evaluation.scores import score
 from freeocc_ros.evaluation.truth import VOXEL_M, read_truth
-from freeocc_ros.gaussians import carving, erosion, fusion, stage
+from freeocc_ros.gaussians import free_space, fusion, misses, stage
 
 LABELLED, REAL = "replica_apartment_a", "tum_fr1_xyz"
 _EQUAL_CONFIDENCE = DepthNoise(base=0.01, growth=0.0)
@@ -29,9 +28,9 @@ _EQUAL_CONFIDENCE = DepthNoise(base=0.01, growth=0.0)
 CHANGES = {
     "The whole method": [],
     "No ray alignment": [(fusion, "LONGEST_STRETCH", 0.0)],
-    "No free-space rays": [(erosion, "erode", lambda *_: None), (carving, "sweep", lambda *_: VoxelSet().content())],
+    "No free-space rays": [(misses, "HIDDEN_BEHIND", -1e6), (free_space, "MARGIN", 1e6)],
     "No confidence fusion": [(stage, "measure_noise", lambda *_: _EQUAL_CONFIDENCE)],
-    "No merging or pruning": [(fusion, "GATE", 0.0), (erosion, "FLOOR", -np.inf)],
+    "No merging or pruning": [(fusion, "GATE", np.float32(0)), (misses, "MISS", 0)],
 }
 
 

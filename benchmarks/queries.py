@@ -14,6 +14,7 @@ import yaml
 from benchmarks.inputs import read_frames
 from benchmarks.tables import header, row
 from benchmarks.tiling import tiled
+from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.config import Config
 from freeocc_ros.evaluation.scores import cells_of, find
 from freeocc_ros.evaluation.truth import VOXEL_M, read_truth
@@ -77,20 +78,22 @@ def speed(saved: SavedMap) -> None:
         return 1000 * (time.perf_counter() - start)
 
     voxels = saved.grid.snapshot()
-    copies = SavedMap(tiled(saved.state, -(-1_000_000 // len(voxels.voxels))))
+    copies = SavedMap(tiled(saved.state, -(-1_000_000 // len(saved.grid.occupied()))))
     large, stage = copies.grid.snapshot(), QueryStage(Config())
     stage.load()
     stage.apply_voxels(large)
     stage.apply_patches(copies.state.patches)
-    header(f"On {len(large.voxels):,} voxels, each of one Gaussian or more", "Median ms", "Most ms")
+    header(f"On {len(copies.grid.occupied()):,} voxels, each of one Gaussian or more", "Median ms", "Most ms")
     row("Segmenting all of it", milliseconds(stage.refresh), "")
     texts = ["armchair with a blue seat", "a grey couch", "fridge", "leafy houseplant", "rubber duck", "dining table"]
     times = {"A new text": [milliseconds(stage.ask, text) for text in texts]}
     times["A repeated text"] = [milliseconds(stage.ask, text) for text in texts]
     times["A new text, just after all within 3 m of the camera has changed"] = after = []
     for text, place in zip(texts, voxels.trail[:: max(1, len(voxels.trail) // len(texts))], strict=False):
-        near = np.linalg.norm(voxels.voxels["point"] - place, axis=1) < 3
-        stage.apply_voxels(replace(voxels, complete=False, voxels=voxels.voxels[near], trail=voxels.trail[:0]))
+        near = np.linalg.norm((voxels.blocks + 0.5) * SIDE * voxels.voxel - place, axis=1) < 3
+        changed = {name: getattr(voxels, name)[near] for name in ("blocks", "counts", "free")}
+        splats = voxels.splats[near.repeat(voxels.counts)]
+        stage.apply_voxels(replace(voxels, complete=False, splats=splats, trail=voxels.trail[:0], **changed))
         after.append(milliseconds(stage.ask, f"large {text}"))
     for name, values in times.items():
         row(name, float(np.median(values)), max(values))

@@ -32,7 +32,7 @@ def tiled(state: MapState, copies: int, gap: int = 0) -> MapState:
     return replace(
         state,
         next_keyframe_id=(gap + copies) * state.next_keyframe_id,
-        fragments=[replace(main, gaussians=gaussians.ravel(), cells=cells, submaps=submaps)],
+        fragments=[replace(main, gaussians=gaussians.ravel(), cells=cells, submaps=submaps, free=None)],
         patches=PatchUpdate(patches.encoder, True, (patches.ids + patch_ids[:, None]).ravel().astype("i4"), *features),
     )
 

@@ -13,7 +13,6 @@ from freeocc_ros.core.updates import UNSCALED
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.refinement.stage import Refiner
 from freeocc_ros.slam.stage import SlamResult, SlamStage
 
@@ -40,7 +39,7 @@ class Pipeline:
         self.tally = Tally()
         self.gaussians = GaussianStage(config, resume)
         self.slam = SlamStage(config, self.gaussians.next_keyframe_id, memory=self.gaussians.tracking)
-        self._occupancy = OccupancyStage(config)
+        self._grid = VoxelGrid(self.gaussians.blocks, config.device)
         self._refiner = Refiner(config, self.gaussians)
         self._semantics: SemanticStage | None = None
         if config.semantics.enabled:
@@ -51,7 +50,7 @@ class Pipeline:
     def grid(self) -> VoxelGrid:
         """What has changed is projected when this is read, since no other stage here needs the voxels."""
         self._project()
-        return self._occupancy.grid
+        return self._grid
 
     def run(self, frames: Iterable[Frame]) -> None:
         """`process` every frame. Call `finish` afterwards."""
@@ -101,7 +100,7 @@ class Pipeline:
 
     def _project(self) -> None:
         with self._timed("project"):
-            self._occupancy.apply(self.gaussians.changes())
+            self._grid.project()
 
     def _tag_next(self) -> bool:
         if self._semantics is None:

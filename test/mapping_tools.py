@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Keyframe, Viewpoint
+from freeocc_ros.core.updates import SPLAT, BlockUpdate, SweptBlocks
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
+from freeocc_ros.occupancy.grid import VoxelGrid
 from scenes.sensor import d435i, noisy_depth
 
 CAMERA = d435i(320, 240)
@@ -14,13 +17,14 @@ CAMERA = d435i(320, 240)
 class Mapper:
     def __init__(self, settings=None, state=None, noise=False, camera=CAMERA):
         self.config = build_config(settings or {})
-        self.gaussians, self.occupancy = GaussianStage(self.config, state), OccupancyStage(self.config)
+        self.gaussians, self._grid = GaussianStage(self.config, state), VoxelGrid(self.config.map.voxel)
         self.camera, self.rng = camera, np.random.default_rng(0) if noise else None
 
     @property
     def grid(self):
-        self.occupancy.apply(self.gaussians.changes())
-        return self.occupancy.grid
+        """A copy that follows the updates, as the nodes' do."""
+        self._grid.apply(self.gaussians.changes())
+        return self._grid
 
     def look(self, scene, *poses, submap=0, fragment=0, error=None, moving=None):
         """`error` is added to the poses that the mapper is told, its submap's anchor (the identity) included.
@@ -38,10 +42,25 @@ class Mapper:
     def fuse(self, colour, depth, viewpoint, moving=None):
         id = self.gaussians.next_keyframe_id
         self.gaussians.fuse(Keyframe(id, float(id), self.camera, colour, depth, viewpoint, moving=moving))
-        self.occupancy.apply(self.gaussians.changes())
+        self._grid.apply(self.gaussians.changes())
 
     def occupied_in(self, box, margin=0.0):
         return int(box.contains(self.grid.occupied()["point"], margin).sum())
+
+
+def update_of(voxels, voxel, free=(), complete=False):
+    """The blocks that hold these VOXEL records and free cells, with a tiny splat for each that has a probability."""
+    space = VoxelSet.of(np.array(free, np.int32).reshape(-1, 3))
+    named = np.ascontiguousarray(voxels["cell"] >> 3)
+    space.add(SweptBlocks(named, np.zeros((len(named), 8), np.uint64)))
+    rows = space.index.find(named)[voxels["probability"] > 0] - 1
+    voxels = voxels[voxels["probability"] > 0][np.argsort(rows, kind="stable")]
+    splats, content = np.zeros(len(voxels), SPLAT), space.content()
+    splats["position"], splats["opacity"] = (voxels["cell"] % 8 + 0.5) * SUBVOXELS, voxels["probability"] * CERTAIN
+    for name in ("last_seen", "patch", "colour"):
+        splats[name] = voxels[name]
+    counts = np.bincount(rows, minlength=len(content.blocks)).astype(np.uint16)
+    return BlockUpdate(voxel, 0.0, complete, content.blocks, counts, splats, content.bits, np.zeros((0, 3), "f4"))
 
 
 def as_set(cells):

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from freeocc_ros.cli.live import require_ros
-from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 _GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "scipy.spatial")
 _SEMANTIC_MODULES = ("torch", "tokenizers")
-_KERNEL_TOLERANCE = 1e-4
 _SLOWEST_RATE_HZ = 5.0
 
 
@@ -58,30 +56,28 @@ def model(config: Config) -> Iterator[Finding]:
 
 
 def gpu(config: Config) -> Iterator[Finding]:
-    from freeocc_ros.occupancy import cpu
-    from freeocc_ros.occupancy.stage import choose_launcher
+    from freeocc_ros.occupancy import devices
 
-    problem = _sample_problem()
-    expected, _ = cpu.project(*problem)
     if config.device == "cpu":
-        yield Finding("gpu", "note", "The device is set to cpu. Its kernel runs.")
+        yield Finding("gpu", "note", "The device is set to cpu.")
         return
     try:
-        launcher = choose_launcher("cuda")
+        projector = devices.choose_projector("cuda")
     except UserError:
         if config.device == "cuda":
             raise
         reason = "No CUDA device answers" if find_spec("cupy") else "CuPy (the `cuda` extra) is not installed"
-        yield Finding("gpu", "note", f"{reason}, so only the CPU's kernel was run.")
+        yield Finding("gpu", "note", f"{reason}, so the CPU projects the map.")
         return
     fix = "Install the CuPy that matches the driver's CUDA version, or set device to cpu."
     try:
-        probability, _ = launcher(*problem)
+        trial = devices.compare(projector)
     except Exception as error:  # CuPy's compiler, driver and loader errors share no base class
         raise UserError(f"The GPU kernel does not run ({first_line(error)}). {fix}") from error
-    if not (gap := float(np.abs(probability - expected).max())) <= _KERNEL_TOLERANCE:
-        raise UserError(f"The GPU kernel differs from the CPU's by {gap:.2g}. {fix}")
-    yield Finding("gpu", "ok", f"The GPU kernel is within {gap:.1g} of the CPU's on {len(expected)} voxels.")
+    if not trial.agrees:
+        raise UserError(f"The GPU kernel's result differs from the CPU's. {fix}")
+    times = f"{1000 * trial.gpu_seconds:.2f} ms to its {1000 * trial.cpu_seconds:.2f}"
+    yield Finding("gpu", "ok", f"The GPU kernel agrees with the CPU's, and takes {times}.")
 
 
 def ros(_: Config) -> Iterator[Finding]:
@@ -120,14 +116,6 @@ def _load(module: str, fix: str) -> None:
         importlib.import_module(module)
     except Exception as error:  # a library built for another NumPy or CUDA can raise anything
         raise UserError(f"{module} does not load ({first_line(error)}). {fix}") from error
-
-
-def _sample_problem() -> tuple[Array, Array]:
-    """Voxels with up to eight Gaussians in and around each."""
-    rng = np.random.default_rng(0)
-    starts = np.append(0, rng.integers(0, 9, 10_000).cumsum()).astype(np.int32)
-    candidates = rng.uniform([-1.0] * 3 + [0.05] * 4, 1.0, (starts[-1], 7))
-    return starts, candidates.astype(np.float32)
 
 
 def _judge_images(heard: "Hearing") -> Iterator[Finding]:

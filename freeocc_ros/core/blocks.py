@@ -131,21 +131,17 @@ class VoxelSet:
         _set_cells(members.bits, rows, cells)
         return members
 
-    def add(self, content: SweptBlocks) -> Array:
-        """Unite with blocks, and return the rows that grew."""
+    def add(self, content: SweptBlocks) -> None:
         rows = self.index.add(content.blocks)
         self.bits = with_room(self.bits, self.index.size)
-        return rows[: _unite(self.bits, rows, content.bits)]
+        _unite(self.bits, rows, content.bits)
 
-    def put(self, content: SweptBlocks) -> Array:
-        """Replace blocks, and return their rows."""
-        rows = self.index.add(content.blocks)
-        self.bits = with_room(self.bits, self.index.size)
-        self.bits[rows] = content.bits
-        return rows
-
-    def discard(self, cells: Array) -> None:
-        _discard_cells(self.index.table, self.bits, cells)
+    def remove(self, content: SweptBlocks) -> bool:
+        """Of distinct blocks. Returns whether it held any of their voxels."""
+        rows = self.index.find(content.blocks)
+        common = self.bits[rows] & content.bits
+        self.bits[rows] ^= common
+        return bool(common.any())
 
     def content(self, rows: Array | None = None) -> SweptBlocks:
         chosen = np.arange(1, self.index.size) if rows is None else rows
@@ -233,22 +229,7 @@ def _set_cells(bits: Array, rows: Array, cells: Array) -> None:
 
 
 @compiled_in_place
-def _discard_cells(table: Array, bits: Array, cells: Array) -> None:
-    for i in range(len(cells)):
-        x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
-        bits[find_block(table, x >> 3, y >> 3, z >> 3), x & 7] &= ~bit_of(place_of(x, y, z))
-
-
-@compiled_in_place
-def _unite(bits: Array, rows: Array, more: Array) -> int:
-    """Moves the rows that grew to the front of `rows`, and counts them."""
-    grown = 0
+def _unite(bits: Array, rows: Array, more: Array) -> None:
     for i in range(len(rows)):
-        added = np.uint64(0)
         for word in range(SIDE):
-            added |= more[i, word] & ~bits[rows[i], word]
             bits[rows[i], word] |= more[i, word]
-        if added:
-            rows[grown] = rows[i]
-            grown += 1
-    return grown

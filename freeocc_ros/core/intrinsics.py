@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.jit import inlined
 
 
 def _count_trailing_zeros(_context: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
@@ -40,3 +42,24 @@ def _prefetch(_context: Any, table: Any, row: Any) -> tuple[Any, Callable[..., A
 prefetch = cast(Callable[[Array, Any], None], intrinsic(_prefetch))
 """Start loading both ends of a table's row, which a loop will need AHEAD turns later. For compiled code only."""
 AHEAD = 8
+
+
+def _fetch_and_add(_context: Any, counter: Any, _amount: Any) -> tuple[Any, Callable[..., Any]]:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", address, arguments[1], "monotonic")
+
+    return types.int64(counter, types.int64), emit
+
+
+claim = cast(Callable[[Array, Any], int], intrinsic(_fetch_and_add))
+"""Add to a (1,) int64 counter that threads share, and return what it held. For compiled code only."""
+
+
+@inlined
+def pack_bits(words: Array, first: int) -> Any:
+    """Eight uint64 from `first`, each of whose bytes is 0 or 1, as the bits of one."""
+    bits = np.uint64(0)
+    for i in range(8):
+        bits |= ((words[np.uint64(first + i)] * np.uint64(0x0102040810204080)) >> np.uint64(56)) << np.uint64(8 * i)
+    return bits

@@ -29,3 +29,8 @@ def compiled_in_place(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper that allocates nothing and is folded into the compiled loops that call it."""
     return cast(Function, numba.njit(forceinline=True, **_IN_PLACE)(function))
+
+
+def substituted(function: Function) -> Function:
+    """Like `inlined`, for one that returns a view of an array."""
+    return cast(Function, numba.njit(inline="always")(function))

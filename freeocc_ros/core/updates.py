@@ -29,18 +29,25 @@ UNSCALED = (
 MAX_PER_VOXEL = 3
 """The most Gaussians whose centres share a voxel."""
 
+MAX_PER_BLOCK = 2048
+"""With those of things in motion."""
+
+SUBVOXEL_BITS = 13
+
 SPLAT = np.dtype(
     [
         ("last_seen", "f8"),  # stamp
-        ("mean", "f4", 3),  # in the map frame
-        ("spread", "f4", 3),  # standard deviation along each map axis
-        ("opacity", "f4"),
         ("patch", "i4"),  # row of the feature table
+        ("position", "u2", 3),  # from its block's lowest corner, in 1/8192 of a voxel
+        ("spread", "u2", 3),  # standard deviation along each map axis, in the same unit
+        ("opacity", "u2"),  # in 1/65535
         ("colour", "u1", 3),
+        ("spills", "u1"),  # the faces of its voxel that it reaches across; a receiver works this out itself
+        ("leaves", "u1"),  # likewise, of its block
     ],
     align=True,
 )
-"""As much of a Gaussian as projection needs."""
+"""As much of a Gaussian as projection needs, in 32 bytes."""
 
 VOXEL = np.dtype(
     [
@@ -64,16 +71,16 @@ class SweptBlocks:
 
 
 @dataclass(frozen=True)
-class GaussianUpdate:
-    """From the gaussian stage to the occupancy stage."""
+class BlockUpdate:
+    """From the gaussian stage to whoever projects the map."""
 
     voxel: float
     stamp: float  # of the newest keyframe
     complete: bool  # if set, whatever it does not name is gone
-    cells: Array  # (C, 3) int32, voxels whose Gaussians changed
-    counts: Array  # (C,) uint8, how many each now holds
-    splats: Array  # (counts.sum(),) SPLAT, cell after cell
-    swept: SweptBlocks
+    blocks: Array  # (B, 3) int32, distinct
+    counts: Array  # (B,) uint16, how many splats each now holds
+    splats: Array  # (counts.sum(),) SPLAT, block after block
+    free: Array  # (B, 8) uint64, the voxels that were observed free: word x, bit 8·y + z
     trail: Array  # (T, 3) float32, further places where the camera has been
     position: Array | None = None  # (3,) where it was last
     scaled: bool = True  # false while the map's unit of length is not known to be the metre
@@ -81,13 +88,13 @@ class GaussianUpdate:
 
     @property
     def changes_space(self) -> bool:
-        return bool(self.complete or self.retraced or len(self.cells) or len(self.swept.blocks) or len(self.trail))
+        return bool(self.complete or self.retraced or len(self.blocks) or len(self.trail))
 
 
 @dataclass(frozen=True)
 class PartUpdate:
     id: int  # of a fragment
-    gaussians: GaussianUpdate  # in its own frame
+    gaussians: BlockUpdate  # in its own frame
 
 
 @dataclass(frozen=True)
@@ -96,21 +103,6 @@ class DetachedUpdate:
 
     ids: list[int]  # of all of them, changed or not
     changes: list[PartUpdate]  # in their order
-
-
-@dataclass(frozen=True)
-class VoxelUpdate:
-    """From the occupancy stage to the query stage."""
-
-    voxel: float
-    stamp: float
-    complete: bool
-    voxels: Array  # (V,) VOXEL; probability 0 clears one
-    swept: SweptBlocks
-    trail: Array
-    position: Array | None = None
-    scaled: bool = True
-    retraced: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,26 +10,28 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.jit import inlined
+from freeocc_ros.map.splats import CERTAIN
 
-HIT = 1.0
-MISS = 1.0
-CEILING = 2.0
+HIT = 1
+MISS = 1
+CEILING = 2
 """Three see-throughs take a Gaussian from here to below the floor, however long it has stood."""
-FLOOR = -0.85
+FLOOR = 0
 
-VOTES_KEPT = 6.0
+VOTES_KEPT = np.float32(6.0)
 """Support stays within this many votes of the view at hand, so that it can follow a change."""
-DISSENT = 1.2
+MISS_WEIGHT = 1.2
 NOISY_GROWTH = 0.0015
-"""Looking at a Gaussian without hitting it is DISSENT votes against it from a rough sensor, half of that from one
+"""Looking at a Gaussian without hitting it is MISS_WEIGHT votes against it from a rough sensor, half of that from one
 with this much noise, and none from an exact one, whose every hit is true."""
 DOUBTFUL_OPACITY = 0.31
 """Just enough to keep a voxel from being free."""
+_OPACITIES = (CERTAIN / (1.0 + np.exp(-np.arange(CEILING + 1)))).astype(np.uint16)
 
 
 @inlined
-def dissent(view: Any) -> Any:
-    return DISSENT * view["noise_growth"] ** 4 / (view["noise_growth"] ** 4 + NOISY_GROWTH**4)
+def miss_weight(view: Any) -> Any:
+    return np.float32(MISS_WEIGHT / (1.0 + (NOISY_GROWTH / view["noise_growth"]) ** 4))
 
 
 @inlined
@@ -44,5 +46,6 @@ def vote_against(gaussian: Any, vote: float) -> None:
 
 @inlined
 def opacity(gaussian: Any) -> Any:
-    believed = np.float32(1.0) / (np.float32(1.0) + np.exp(-gaussian["log_odds"]))
-    return believed if gaussian["support"] > 0.0 else min(believed, np.float32(DOUBTFUL_OPACITY))
+    """The logistic function of its log-odds, in a splat's unit."""
+    believed = _OPACITIES[min(max(gaussian["log_odds"], 0), CEILING)]
+    return believed if gaussian["support"] > 0.0 else np.uint16(DOUBTFUL_OPACITY * CERTAIN)

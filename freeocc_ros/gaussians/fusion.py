@@ -1,27 +1,27 @@
-"""Turns a frame's cells into ray-aligned Gaussians, and fuses them into the map by confidence, behind a gate."""
+"""The hit update: turns a block's cells into ray-aligned Gaussians, and fuses them by confidence, behind a gate."""
 
 from typing import Any
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import VoxelSet, find_block, is_set, place_of
-from freeocc_ros.core.intrinsics import AHEAD, prefetch
+from freeocc_ros.core.blocks import bit_of, find_block, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.core.updates import MAX_PER_VOXEL, UNTAGGED
-from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, Bins
-from freeocc_ros.gaussians.depth_view import to_camera, variance_at
-from freeocc_ros.gaussians.evidence import CEILING, HIT, VOTES_KEPT, dissent, vote_for
+from freeocc_ros.core.updates import MAX_PER_BLOCK, MAX_PER_VOXEL, MOVING, UNTAGGED
+from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, VARIANCE, Bins
+from freeocc_ros.gaussians.depth_view import F, corner_of, rotate_to_camera, variance_at
+from freeocc_ros.gaussians.evidence import CEILING, HIT, VOTES_KEPT, miss_weight, opacity, vote_for
 from freeocc_ros.gaussians.moments import absorb, blend, distance, outer
-from freeocc_ros.gaussians.table import GAUSSIAN, GaussianTable, append, mark, remove
+from freeocc_ros.gaussians.table import Table, all_rows, append, grow, origin_of, write_splat
+from freeocc_ros.map.splats import reach_of
 
-GATE = 14.0
+GATE = F(14.0)
 """The distance within which two Gaussians are one."""
-COINCIDENT = 2.0
+COINCIDENT = F(2.0)
 """The same, for Gaussians that a pose correction brings together."""
-GATE_SLACK = 0.15
-"""In voxels: the part of a Gaussian's position that pose error leaves uncertain."""
-DISCOUNT = 0.95
+POSE_ERROR = 0.15
+"""In voxels: the part of a Gaussian's position that the pose leaves uncertain."""
+DISCOUNT = F(0.95)
 """What a Gaussian's past weighs at each new hit."""
 
 REST_S = 0.5
@@ -36,172 +36,165 @@ NOISE_REACH = 2.5
 RIVALRY = 3.0
 """Votes against a new Gaussian, for each vote that the surface just behind it has."""
 
-_INSIDE = 1e-3  # keeps a rounded centre off its voxel's faces
+_INSIDE = F(1e-3)  # keeps a rounded centre off its voxel's faces
 
 
-def fuse(
-    table: GaussianTable, bins: Bins, view: Any, swept: VoxelSet, keyframe: int, submap: int, stamp: float
-) -> None:
-    rows = table.make_room(bins.cells)
-    observed = np.zeros(1, GAUSSIAN)
-    observed["keyframe"], observed["submap"], observed["last_seen"] = keyframe, submap, stamp
+@compiled_in_place
+def fuse_cells(held: Table, row: int, view: Any, bins: Bins, count: int, observed: Any, hit: Array, new: Array) -> bool:
+    """Sets `hit` for each Gaussian that is hit, and a bit of `new` for each voxel that was empty.
+
+    `observed` is scratch. Returns whether any splat changed.
+    """
+    header, heads, voxel, changed = held.headers[row], held.heads[row], view["voxel"], False
+    gaussians, splats = all_rows(held.gaussians, header), all_rows(held.splats, header)
+    origin, corner = origin_of(held.blocks, row, voxel), corner_of(view, *_coordinates(held.blocks, row))
+    observed["submap"], observed["last_seen"] = view["submap"], view["stamp"]
     observed["patch"], observed["log_odds"] = UNTAGGED, HIT
-    held = table.gaussians, table.tallies, table.index.table, table.blocks, table.changed
-    _fuse(*held, swept.index.table, swept.bits, rows, bins.cells, bins.moments, view, observed)
-
-
-def insert(table: GaussianTable, gaussians: Array, cells: Array, voxel: float, merge: bool) -> None:
-    """Add finished Gaussians to their (N, 3) voxels. With `merge`, those that land on another submap's become one."""
-    rows = table.make_room(cells)
-    _insert(table.gaussians, table.tallies, table.blocks, table.changed, rows, cells, gaussians, voxel, merge)
-
-
-@compiled_in_place
-def _fuse(
-    gaussians: Array,
-    tallies: Array,
-    index: Array,
-    blocks: Array,
-    changed: Array,
-    swept_index: Array,
-    swept: Array,
-    rows: Array,
-    cells: Array,
-    moments: Array,
-    view: Any,
-    scratch: Array,
-) -> None:
-    observed, against, pose_slack = scratch[0], dissent(view), (GATE_SLACK * view["voxel"]) ** 2
-    for i in range(len(rows)):
-        soon, later = min(i + AHEAD, len(rows) - 1), min(i + 2 * AHEAD, len(rows) - 1)
-        prefetch(blocks[rows[later]]["heads"], place_of(cells[later, 0], cells[later, 1], cells[later, 2]))
-        prefetch(gaussians, blocks[rows[soon]]["heads"][place_of(cells[soon, 0], cells[soon, 1], cells[soon, 2])])
-        x, y, z = cells[i, 0], cells[i, 1], cells[i, 2]
-        block, place = blocks[rows[i]], place_of(x, y, z)
-        if _rests(gaussians, block["heads"][place], observed, view):
+    for i in range(count):
+        place, moments = bins.cells[i] >> 3, bins.moments[i]
+        vote = moments[AREA] / moments[VARIANCE]
+        if _rests(gaussians, heads[place], view["stamp"], vote, hit):
             continue
-        variance = _observe(observed, (x, y, z), moments[i], view)
-        slack, vote = np.float32(variance + pose_slack), 1.0 / variance
-        match, twin, last = _match(gaussians, block["heads"][place], observed, slack, GATE)
+        noise, changed = _observe(observed, place, moments, origin, corner, view), True
+        match, twin, last = _match(gaussians, splats, heads[place], observed, noise, GATE)
         if match:
-            held = gaussians[match]
-            if held["keyframe"] != observed["keyframe"]:
-                held["weight"] *= DISCOUNT
-                held["log_odds"] = min(held["log_odds"] + HIT, CEILING)
-                held["keyframe"], held["last_seen"] = observed["keyframe"], observed["last_seen"]
-                vote_for(held, vote)
-            blend(held, observed)
-            if twin and distance(held, gaussians[twin], slack) < GATE / 2:
-                absorb(held, gaussians[twin])
-                remove(gaussians, tallies, block, place, twin)
-        else:
+            one = gaussians[match - 1]
+            if not hit[match - 1]:
+                one["weight"] *= DISCOUNT
+                one["log_odds"], one["last_seen"] = min(one["log_odds"] + HIT, CEILING), view["stamp"]
+                vote_for(one, vote)
+            blend(one, observed)
+            if twin and distance(one, gaussians[twin - 1], noise) < GATE / 2:
+                absorb(one, gaussians[twin - 1])
+                splats[twin - 1]["opacity"], hit[twin - 1] = 0, True
+        elif header["count"] < MAX_PER_BLOCK:
+            if header["count"] == header["capacity"]:
+                grow(held, header, count - i)
+                gaussians, splats = all_rows(held.gaussians, header), all_rows(held.splats, header)
             observed["support"] = vote
-            if last == 0 and is_set(swept_index, swept, x, y, z):
-                # Earlier views saw through this voxel. If they found a surface just behind, they voted against it.
-                rival = _rival_support(gaussians, index, blocks, observed, view, variance)
-                observed["support"] -= against * min(RIVALRY * rival, VOTES_KEPT * vote)
-            gaussians[append(gaussians, tallies, block, place, last)] = observed
-        mark(blocks, changed, rows[i], place)
+            match = append(gaussians, header, heads, place, last, observed)
+            new[place >> 6] |= bit_of(place) * np.uint64(last == 0)
+        else:
+            continue
+        hit[match - 1] = True
+        write_splat(splats[match - 1], gaussians[match - 1], origin, place, voxel)
+    return changed
 
 
 @compiled_in_place
-def _insert(
-    gaussians: Array,
-    tallies: Array,
-    blocks: Array,
-    changed: Array,
-    rows: Array,
-    cells: Array,
-    arrivals: Array,
-    voxel: float,
-    merge: bool,
-) -> None:
-    slack = np.float32((GATE_SLACK * voxel) ** 2)
+def doubt_if_noise(held: Table, row: int, place: int, view: Any) -> None:
+    """For a new Gaussian where earlier views saw through. If they found a surface just behind, they vote against it."""
+    at = held.headers[row]["start"] + held.heads[row, place] - 1
+    one, per_metre, position = held.gaussians[at], 1.0 / view["voxel"], view["position"]
+    mean, vote, strongest = one["mean"], F(1) / variance_at(view, one["closest"]), F(0)
+    reach = NOISE_REACH / np.sqrt(vote)
+    steps = int(2.0 * reach * per_metre) + 1
+    for step in range(1, steps + 1):
+        along = reach * step / (steps * one["closest"])
+        x = int(np.floor((mean[0] + (mean[0] - position[0]) * along) * per_metre))
+        y = int(np.floor((mean[1] + (mean[1] - position[1]) * along) * per_metre))
+        z = int(np.floor((mean[2] + (mean[2] - position[2]) * along) * per_metre))
+        home = find_block(held.table, x >> 3, y >> 3, z >> 3)
+        number = held.heads[home, place_of(x, y, z)]
+        if number:
+            rival = held.gaussians[held.headers[home]["start"] + number - 1]
+            if rival["last_seen"] != view["stamp"]:
+                strongest = max(strongest, rival["support"])
+            elif rival["log_odds"] > HIT:  # a new one is no rival, and another thread may be changing it
+                strongest = max(strongest, rival["support"] - vote)
+    one["support"] -= miss_weight(view) * min(RIVALRY * strongest, VOTES_KEPT * vote)
+    held.splats[at]["opacity"] = opacity(one)
+
+
+@compiled_in_place
+def insert(held: Table, rows: Array, cells: Array, arrivals: Array, voxel: float, merge: bool) -> None:
+    """Add finished Gaussians to blocks that have room. With `merge`, those that land on another submap's become one."""
+    error = F((POSE_ERROR * voxel) ** 2)
+    noise = error, F(0), F(0), error, F(0), error
     for i in range(len(rows)):
-        block, place = blocks[rows[i]], place_of(cells[i, 0], cells[i, 1], cells[i, 2])
-        mark(blocks, changed, rows[i], place)
-        match, _, last = _match(gaussians, block["heads"][place], arrivals[i], slack, 0.0)
+        header, heads, arrival = held.headers[rows[i]], held.heads[rows[i]], arrivals[i]
+        gaussians, splats = all_rows(held.gaussians, header), all_rows(held.splats, header)
+        place = place_of(cells[i, 0], cells[i, 1], cells[i, 2])
+        first = np.uint16(0 if arrival["patch"] == MOVING else heads[place])
+        match, _, last = _match(gaussians, splats, first, arrival, noise, F(0))
         if merge and not match:
             # Neighbours on one surface must stay apart, or each move would wear holes into it.
-            match = _match(gaussians, block["heads"][place], arrivals[i], slack, COINCIDENT)[0]
-            if gaussians[match]["submap"] == arrivals[i]["submap"]:
+            match = _match(gaussians, splats, first, arrival, noise, COINCIDENT)[0]
+            if match and gaussians[match - 1]["submap"] == arrival["submap"]:
                 match = 0
         if match:
-            absorb(gaussians[match], arrivals[i])
+            absorb(gaussians[match - 1], arrival)
+        elif header["count"] < min(header["capacity"], MAX_PER_BLOCK):
+            match = append(gaussians, header, heads, place, last, arrival)
         else:
-            row = append(gaussians, tallies, block, place, last)
-            gaussians[row] = arrivals[i]
-            gaussians[row]["next"] = 0
+            continue
+        write_splat(splats[match - 1], gaussians[match - 1], origin_of(held.blocks, rows[i], voxel), place, voxel)
+        header["reach"] |= reach_of(splats[match - 1 : match])
 
 
 @inlined
-def _rests(gaussians: Array, row: int, observed: Any, view: Any) -> Any:
+def _coordinates(blocks: Array, row: int) -> tuple[Any, Any, Any]:
+    return blocks[row, 0], blocks[row, 1], blocks[row, 2]
+
+
+@inlined
+def _rests(gaussians: Array, first: Any, stamp: float, vote: Any, hit: Array) -> Any:
     """Whether a voxel is too well known and too recently fused to gain from this hit, which is then only noted."""
-    head = row
-    while row:
-        held = gaussians[row]
-        if held["log_odds"] < CEILING or not 0.0 < observed["last_seen"] - held["last_seen"] < REST_S:
+    number = first
+    while number:
+        one = gaussians[number - 1]
+        recent = (stamp > one["last_seen"]) & (stamp - one["last_seen"] < REST_S)
+        if not (recent & (one["log_odds"] >= CEILING) & (one["support"] >= F(0.5) * VOTES_KEPT * vote)):
             return False
-        depth = to_camera(view, held["mean"][0], held["mean"][1], held["mean"][2])[2]
-        if held["support"] * variance_at(view, depth) < VOTES_KEPT / 2:
-            return False
-        row = held["next"]
-    row = head
-    while row:
-        gaussians[row]["keyframe"], row = observed["keyframe"], gaussians[row]["next"]
-    return head != 0
+        number = one["next"]
+    number = first
+    while number:
+        hit[number - 1], number = True, gaussians[number - 1]["next"]
+    return first != 0
 
 
 @inlined
-def _observe(observed: Any, cell: Any, moments: Array, view: Any) -> Any:
-    """Fill in the Gaussian of one cell: centred on its points, and stretched along its ray. Returns σ² of its depth."""
-    voxel, per_area, mean, position = view["voxel"], np.float32(1.0) / moments[AREA], observed["mean"], view["position"]
+def _observe(observed: Any, place: int, moments: Array, origin: Any, corner: Any, view: Any) -> Any:
+    """Fill in the Gaussian of one cell, centred on its points. Returns the covariance of that centre's error."""
+    voxel, per_area = F(view["voxel"]), F(1) / moments[AREA]
     local = moments[FIRST] * per_area, moments[FIRST + 1] * per_area, moments[FIRST + 2] * per_area
+    offset = _offset(place >> 6, local[0], voxel), _offset(place >> 3, local[1], voxel), _offset(place, local[2], voxel)
     for axis in range(3):
-        mean[axis] = (cell[axis] + min(max(local[axis], _INSIDE), 1.0 - _INSIDE)) * voxel
-        observed["colour"][axis] = np.int32(moments[COLOUR + axis] * per_area + np.float32(0.5))
-    depth = observed["closest"] = to_camera(view, mean[0], mean[1], mean[2])[2]
-    variance = variance_at(view, depth)
-    ray = outer(np.float32(mean[0] - position[0]), np.float32(mean[1] - position[1]), np.float32(mean[2] - position[2]))
-    stretch = np.float32(min(variance, (LONGEST_STRETCH * voxel) ** 2)) / (ray[0] + ray[3] + ray[5])
-    centre, face, floor = outer(*local), np.float32(voxel**2), np.float32((THINNEST * voxel) ** 2)
+        observed["mean"][axis] = origin[axis] + offset[axis]
+        observed["colour"][axis] = np.int32(moments[COLOUR + axis] * per_area + F(0.5))
+    x, y, z = corner[0] + offset[0], corner[1] + offset[1], corner[2] + offset[2]
+    depth = observed["closest"] = rotate_to_camera(view, x, y, z)[2]
+    variance, ray, centre, face = moments[VARIANCE] * per_area, outer(x, y, z), outer(*local), voxel * voxel
+    stretch = min(variance, F(LONGEST_STRETCH**2) * face) / (ray[0] + ray[3] + ray[5])
     for k in range(6):
         observed["covariance"][k] = (moments[SECOND + k] * per_area - centre[k]) * face + stretch * ray[k]
     for k in (0, 3, 5):
-        observed["covariance"][k] += floor
-    observed["weight"] = moments[AREA] / np.float32(variance)
-    return variance
+        observed["covariance"][k] += F(THINNEST**2) * face
+    observed["weight"] = moments[AREA] / variance
+    along, error = variance / (depth * depth), F(POSE_ERROR**2) * face
+    xx, xy, xz, yy, yz, zz = ray
+    return along * xx + error, along * xy, along * xz, along * yy + error, along * yz, along * zz + error
 
 
 @inlined
-def _match(gaussians: Array, row: int, other: Any, slack: Any, gate: float) -> tuple[int, int, int]:
+def _offset(index: int, inset: Any, voxel: Any) -> Any:
+    return (F(index & 7) + min(max(inset, _INSIDE), F(1) - _INSIDE)) * voxel
+
+
+@inlined
+def _match(gaussians: Array, splats: Array, number: Any, other: Any, noise: Any, gate: Any) -> tuple[Any, Any, Any]:
     """In one voxel's chain: the Gaussian to fuse with, a second one within the gate, and the last. 0 is none.
 
     A full voxel takes no more, so there the nearest is the match even if it fails the gate.
     """
-    best = second = last = count = 0
-    least = np.float32(np.inf)
-    while row:
-        apart = distance(gaussians[row], other, slack)
-        if apart < least or best == 0:
-            best, second, least = row, best if least < gate else 0, apart
-        elif apart < gate:
-            second = row
-        last, row, count = row, gaussians[row]["next"], count + 1
-    return best if least < gate or count == MAX_PER_VOXEL else 0, second, last
-
-
-@inlined
-def _rival_support(gaussians: Array, index: Array, blocks: Array, observed: Any, view: Any, variance: float) -> float:
-    """The most support that earlier views gave any surface behind a reading, within the reach of its noise."""
-    mean, position, per_metre = observed["mean"], view["position"], 1.0 / view["voxel"]
-    vote, reach = 1.0 / variance, NOISE_REACH * np.sqrt(variance)
-    steps, strongest = int(2.0 * reach * per_metre) + 1, 0.0
-    for step in range(1, steps + 1):
-        along = reach * step / (steps * observed["closest"])
-        x = int(np.floor((mean[0] + (mean[0] - position[0]) * along) * per_metre))
-        y = int(np.floor((mean[1] + (mean[1] - position[1]) * along) * per_metre))
-        z = int(np.floor((mean[2] + (mean[2] - position[2]) * along) * per_metre))
-        rival = gaussians[blocks[find_block(index, x >> 3, y >> 3, z >> 3)]["heads"][place_of(x, y, z)]]
-        strongest = max(strongest, rival["support"] - (vote if rival["keyframe"] == observed["keyframe"] else 0.0))
-    return strongest
+    best = second = last = none = np.uint16(0)
+    least, count = F(np.inf), 0
+    while number:
+        if splats[number - 1]["opacity"]:  # not yet merged away
+            apart, count = distance(gaussians[number - 1], other, noise), count + 1
+            if apart < least or best == 0:
+                best, second, least = number, best if least < gate else none, apart
+            elif apart < gate:
+                second = number
+        last, number = number, gaussians[number - 1]["next"]
+    return best if least < gate or count == MAX_PER_VOXEL else none, second, last

@@ -25,11 +25,11 @@ def _offset(first: Any, second: Any) -> tuple[Any, Any, Any]:
 
 
 @inlined
-def distance(first: Any, second: Any, slack: Any) -> Any:
-    """Squared, by Mahalanobis, over position and hue. `slack` is a variance added on every axis."""
+def distance(first: Any, second: Any, noise: Any) -> Any:
+    """Squared, by Mahalanobis, over position and hue. `noise` is the covariance of the error in their offset."""
     p, q, (x, y, z) = first["covariance"], second["covariance"], _offset(first, second)
-    xx, yy, zz = p[0] + q[0] + slack, p[3] + q[3] + slack, p[5] + q[5] + slack
-    xy, xz, yz = p[1] + q[1], p[2] + q[2], p[4] + q[4]
+    xx, yy, zz = p[0] + q[0] + noise[0], p[3] + q[3] + noise[3], p[5] + q[5] + noise[5]
+    xy, xz, yz = p[1] + q[1] + noise[1], p[2] + q[2] + noise[2], p[4] + q[4] + noise[4]
     a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
     form = a * x * x + (xx * zz - xz * xz) * y * y + (xx * yy - xy * xy) * z * z
     form += np.float32(2.0) * (b * x * y + c * x * z + (xy * xz - xx * yz) * y * z)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,16 +13,18 @@ from freeocc_ros.core.frames import MAIN, DepthNoise, Keyframe, PoseCorrection, 
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
-from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, PartUpdate
-from freeocc_ros.gaussians.binning import Binner
-from freeocc_ros.gaussians.depth_view import NEAR_M, DepthView, clearing_up_to, describe_view, prepare
+from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView, PartUpdate
+from freeocc_ros.gaussians import members
+from freeocc_ros.gaussians.depth_view import NEAR_M, NO_VARIANCE, DepthView, describe_view, empty_summaries
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
+from freeocc_ros.gaussians.integration import Integrator
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
-from freeocc_ros.gaussians.overlay import Overlay
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState
 from freeocc_ros.gaussians.submap import Submap
+from freeocc_ros.map.exchange import Feed, snapshot
+from freeocc_ros.map.layers import BlockMap
 from freeocc_ros.slam.graph.state import TrackingState
 
 SMALLEST_MOVE = 0.2
@@ -41,7 +42,7 @@ class GaussianStage:
         """A restored map keeps its own voxel size."""
         pager.limit(config.map.memory_budget)
         self._config = config
-        self._binner = Binner()
+        self._integrator = Integrator()
         self._lifted = 0  # views since unused patches were last dropped
         self.voxel = state.voxel if state else config.map.voxel
         self.frame_id = state.frame_id if state else config.input.map_frame
@@ -56,25 +57,30 @@ class GaussianStage:
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
         self._fragments[MAIN] = Fragment(self.voxel)
         self._fragments.update({part.id: Fragment(self.voxel, part) for part in (state.fragments if state else [])})
-        self._overlay = Overlay(self._fragments[MAIN], self.voxel)
+        self._describe()
 
     def __len__(self) -> int:
         """The number of Gaussians."""
-        return sum(len(fragment.table) for fragment in self._fragments.values())
+        return sum(len(fragment) for fragment in self._fragments.values())
+
+    @property
+    def blocks(self) -> BlockMap:
+        """The map, for a VoxelGrid or a Feed to follow."""
+        return self._fragments[MAIN].blocks
 
     @property
     def scaled(self) -> bool:
         """Whether the map is in metres."""
-        return self._is_scaled(MAIN)
+        return self.blocks.scaled
 
     @property
     def detached(self) -> list[int]:
         """The ids of the parts that no loop has joined to the map."""
-        return [id for id, fragment in self._fragments.items() if id != MAIN and len(fragment.table)]
+        return [id for id, fragment in self._fragments.items() if id != MAIN and len(fragment)]
 
     def fuse(self, keyframe: Keyframe) -> None:
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
-        self._overlay.clear()
+        self.forget_moving()
         if keyframe.depth is None:
             return
         if not np.abs(keyframe.viewpoint.pose).max() <= MAX_DISTANCE_M:
@@ -83,18 +89,22 @@ class GaussianStage:
         if not keyframe.viewpoint.scaled:
             self._unscaled.add(submap.id)
         self.fused, self.stamp = self.fused + 1, keyframe.stamp
-        seen = still = self._prepare(keyframe, keyframe.depth, pose)
-        if (mask := keyframe.moving) is not None:
-            moving = prepare(seen.view, seen.depth * mask)
-            self._overlay.hold(submap, moving, self._binner.bin(moving, keyframe.colour, self.fused), keyframe.stamp)
-            still = self._prepare(keyframe, keyframe.depth * ~mask, pose)
-            # The space before a moving thing is swept, but its pixels hide every Gaussian from erosion.
-            seen = seen._replace(view=still.view, depth=np.where(mask, _AT_THE_LENS, still.depth))
-        fragment.fuse(submap, seen, self._binner.bin(still, keyframe.colour, self.fused), self.fused, keyframe.stamp)
+        seen = self._prepare(keyframe, keyframe.depth, pose, submap)
+        if (mask := keyframe.moving) is None:
+            fragment.fuse(submap, seen, self._integrator)
+        else:
+            still = self._prepare(keyframe, keyframe.depth * ~mask, pose, submap)
+            # The space before a moving thing is carved, but its pixels hide every Gaussian from the miss update.
+            still = still._replace(passing=np.where(mask, _AT_THE_LENS, still.depth), clearing=seen.clearing)
+            fragment.fuse(submap, still, self._integrator)
+            moving = seen.depth * mask
+            fragment.hold_moving(seen._replace(depth=moving, clearing=np.zeros_like(moving)), self._integrator)
+        self._describe()
 
     def forget_moving(self) -> None:
-        """Take the things in motion out of the updates, as the next keyframe would."""
-        self._overlay.clear()
+        """Take the things in motion out of the map, as the next keyframe would."""
+        for fragment in self._fragments.values():
+            fragment.drop_moving()
 
     def correct(self, correction: PoseCorrection) -> None:
         homes = {id: home for home, fragment in self._fragments.items() for id in fragment.submaps}
@@ -115,38 +125,35 @@ class GaussianStage:
             self._fragments[home].receive(arrivals)
             if home != MAIN and not self._fragments[home].submaps:
                 del self._fragments[home]
+        self._describe()
 
     def tag(self, features: FeatureView) -> None:
         fragment, _, pose = self._locate(features.viewpoint)
         view = describe_view(features.camera, pose, DepthNoise(), self.voxel, self._config.map.max_range)
-        blocks, _ = visible_blocks(view, prepare(view, np.ascontiguousarray(features.depth)).tiles)
-        table = fragment.table
-        rows, cells = table.members(table.index.find(blocks))
-        gaussians = table.gaussians.take(rows)
-        patches = self._patches.lift(features, pose, gaussians)
-        table.gaussians["patch"][rows] = patches
-        table.mark_changed(cells[patches != gaussians["patch"]])
+        blocks, depth = fragment.blocks, np.ascontiguousarray(features.depth)
+        seen = members.lasting(blocks, blocks.index.find(visible_blocks(view, depth, *empty_summaries(depth))))
+        members.set_patches(blocks, seen, self._patches.lift(features, pose, blocks["gaussians"].take(seen.at)))
         self._lifted += 1
         if self._lifted >= max(_FEWEST_VIEWS_PER_SWEEP, len(self) / _GAUSSIANS_SWEPT_PER_VIEW):
             self._drop_unused_patches()
 
-    def changes(self) -> GaussianUpdate:
-        """What changed since the last call. The first call, and the first after most has moved, give the whole map."""
-        return replace(self._overlay.changes(self.stamp), scaled=self.scaled)
+    def changes(self) -> BlockUpdate:
+        """What changed since the last call. The first call gives the whole map."""
+        return self._fragments[MAIN].feed.changes()
 
     def forget_changes(self) -> None:
         for fragment in self._fragments.values():
-            fragment.forget_changes()
+            fragment.feed.skip()
 
-    def snapshot(self) -> GaussianUpdate:
-        return replace(self._overlay.snapshot(self.stamp), scaled=self.scaled)
+    def snapshot(self) -> BlockUpdate:
+        return snapshot(self.blocks)
 
     def detached_changes(self) -> DetachedUpdate:
         """Like `changes`, for each detached part."""
-        return self._detached_update(Fragment.changes)
+        return self._detached_update(lambda part: part.feed.changes())
 
     def detached_snapshot(self) -> DetachedUpdate:
-        return self._detached_update(Fragment.snapshot)
+        return self._detached_update(lambda part: snapshot(part.blocks))
 
     def patch_changes(self) -> PatchUpdate:
         return self._patches.changes()
@@ -184,24 +191,31 @@ class GaussianStage:
             unscaled=sorted(self._unscaled),
         )
 
-    def _is_scaled(self, id: int) -> bool:
-        return self._unscaled.isdisjoint(self._fragments[id].submaps)
+    def _describe(self) -> None:
+        for fragment in self._fragments.values():
+            scaled = not self._unscaled or self._unscaled.isdisjoint(fragment.submaps)
+            fragment.blocks.revision += fragment.blocks.scaled != scaled
+            fragment.blocks.stamp, fragment.blocks.scaled = self.stamp, scaled
 
-    def _detached_update(self, take: Callable[[Fragment, float], GaussianUpdate]) -> DetachedUpdate:
+    def _detached_update(self, take: Callable[[Fragment], BlockUpdate]) -> DetachedUpdate:
         ids = self.detached
-        for id in self._fragments.keys() - {MAIN, *ids}:
-            self._fragments[id].start_over()  # receivers drop an empty part, swept space and all
-        updates = {id: replace(take(self._fragments[id], self.stamp), scaled=self._is_scaled(id)) for id in ids}
+        for id in self._fragments.keys() - {MAIN, *ids}:  # receivers drop an empty part, free space and all
+            self._fragments[id].feed = Feed(self._fragments[id].blocks)
+        updates = {id: take(self._fragments[id]) for id in ids}
         return DetachedUpdate(ids, [PartUpdate(id, one) for id, one in updates.items() if one.changes_space])
 
-    def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose) -> DepthView:
-        variance = keyframe.depth_variance
-        if variance is None:
-            noise = measure_noise(depth, keyframe.noise)
+    def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose, submap: Submap) -> DepthView:
+        if keyframe.depth_variance is None:
+            variance, noise, clearing = NO_VARIANCE, measure_noise(depth, keyframe.noise), depth
         else:
-            depth, noise = trusted_depth(depth, variance, keyframe.noise)
-        seen = prepare(describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range), depth)
-        return seen if variance is None else clearing_up_to(seen, nearest_plausible(depth, variance))
+            depth, noise = trusted_depth(depth, keyframe.depth_variance, keyframe.noise)
+            variance, clearing = (
+                keyframe.depth_variance + np.float32(noise.base**2),
+                nearest_plausible(depth, keyframe.depth_variance),
+            )
+        view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
+        view["stamp"], view["submap"], view["phase"] = keyframe.stamp, submap.id, self.fused
+        return DepthView(view, keyframe.colour, depth, variance, depth, clearing, *empty_summaries(depth))
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
         """Where a view belongs now: its submap may have moved since it was taken."""
@@ -216,6 +230,5 @@ class GaussianStage:
 
     def _drop_unused_patches(self) -> None:
         self._lifted = 0
-        tables = [fragment.table.used for fragment in self._fragments.values()]
-        parts = (table[part] for table in tables for part in pager.in_parts(len(table), table.itemsize))
-        self._patches.keep(np.concatenate([part["patch"][part["weight"] > 0] for part in parts]))
+        maps = [fragment.blocks for fragment in self._fragments.values()]
+        self._patches.keep(np.concatenate([one["splats"]["patch"][members.lasting(one, one.rows).at] for one in maps]))

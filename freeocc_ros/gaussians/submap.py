@@ -51,6 +51,14 @@ class Submap:
         self.anchor_pose, self.swept, self._earlier_in_place = anchor_pose, VoxelSet(), None
         self.box = _NOWHERE.copy()
 
+    def forget(self, space: SweptBlocks) -> bool:
+        """Take voxels out of its free space. Returns whether it had any."""
+        *_, earlier = self.all_swept()
+        if self._earlier is not None and VoxelSet(earlier).remove(space):
+            self.swept.add(earlier)
+            self._earlier = self._earlier_in_place = None
+        return self.swept.remove(space)
+
     def all_swept(self) -> Iterator[SweptBlocks]:
         """On the map's lattice."""
         yield self.swept.content()

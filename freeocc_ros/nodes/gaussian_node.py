@@ -3,6 +3,7 @@
 from freeocc_ros.core.frames import OdometryFix
 from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
+from freeocc_ros.map.exchange import Feed
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.map_files import MapFiles
 from freeocc_ros.nodes.stage_node import StageNode
@@ -12,7 +13,7 @@ from freeocc_ros.nodes.transport.pacing import Throttle
 from freeocc_ros.nodes.transport.view_feed import ViewFeed
 from freeocc_ros.refinement.stage import Refiner
 
-_DETACHED_EVERY_S = 1.0  # the query node may be across Wi-Fi
+_QUERY_EVERY_S = 1.0  # the query node may be across Wi-Fi
 
 
 class GaussianNode(StageNode):
@@ -27,8 +28,10 @@ class GaussianNode(StageNode):
         self._origin = Sender(self, links.ORIGIN, self._describe_origin)
         self._gaussians = Sender(self, links.GAUSSIANS, lambda: self._stage.snapshot())
         self._patches = Sender(self, links.PATCHES, lambda: self._stage.patch_snapshot())
+        self._voxels = Sender(self, links.VOXELS, lambda: self._stage.snapshot())
+        self._voxels_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_voxels)
         self._detached = Sender(self, links.DETACHED, lambda: self._stage.detached_snapshot())
-        self._detached_pace = Throttle(self, lambda: _DETACHED_EVERY_S, self._send_detached)
+        self._detached_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_detached)
         self._views = Sender(self, links.VIEWS, self._rewind_views)
         self._view_pace = Throttle(self, lambda: self._view_seconds, self._send_view)
         self._files = MapFiles(self, self._begin)
@@ -59,7 +62,9 @@ class GaussianNode(StageNode):
         self._refiner, self._epoch = Refiner(self.config, stage), epoch
         self._had_parts = bool(stage.detached)
         stage.forget_changes()  # the snapshots below say it all
-        for sender in (self._origin, self._gaussians, self._patches, self._detached, self._views):
+        self._voxels_feed = Feed(stage.blocks)
+        self._voxels_feed.skip()
+        for sender in (self._origin, self._gaussians, self._voxels, self._patches, self._detached, self._views):
             sender.restart(self._epoch)
 
     def _fuse(self, step: Step) -> None:
@@ -88,10 +93,14 @@ class GaussianNode(StageNode):
     def _hand_on(self) -> None:
         self._gaussians.send_changes(lambda: self._stage.changes())
         self._files.mark_unsaved()
+        self._voxels_pace.request()
         has_parts = bool(self._stage.detached)
         if has_parts or self._had_parts:  # the last to join must be told of too
             self._detached_pace.request()
         self._had_parts = has_parts
+
+    def _send_voxels(self) -> None:
+        self._voxels.send_changes(lambda: self._voxels_feed.changes())
 
     def _send_detached(self) -> None:
         self._detached.send_changes(lambda: self._stage.detached_changes())

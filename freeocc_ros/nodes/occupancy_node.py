@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.updates import GaussianUpdate, VoxelUpdate
+from freeocc_ros.core.updates import BlockUpdate
 from freeocc_ros.navigation.ground import GroundMapper
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.messages import conversions
@@ -18,14 +18,11 @@ from freeocc_ros.nodes.messages.vectors import header, xyz_of
 from freeocc_ros.nodes.space import read_box
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import Receiver, Sender
-from freeocc_ros.nodes.transport.merging import merged
-from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
-from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.nodes.transport.links import Receiver
+from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput
+from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.srv import QuerySpace
 from freeocc_ros.storage import octomap
-
-_HAND_ON_EVERY_S = 1.0  # the query node may be across Wi-Fi
 
 
 class OccupancyNode(StageNode):
@@ -34,8 +31,7 @@ class OccupancyNode(StageNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         warmup.occupancy(self.config)
-        self._stage = OccupancyStage(self.config)
-        self._grid = self._stage.grid
+        self._grid = VoxelGrid(self.config.map.voxel, self.config.device)
         self._ground = GroundMapper(self._grid, self.config.robot)
         self._map_output = LatchedOutput(self, OccupancyGrid, "map", self._map, SLOW_OUTPUT)
         self._outputs = [
@@ -47,10 +43,6 @@ class OccupancyNode(StageNode):
             from octomap_msgs.msg import Octomap
 
             self._outputs.append(LatchedOutput(self, Octomap, "octomap", lambda: self._octomap(Octomap), SLOW_OUTPUT))
-        self._unsent: list[VoxelUpdate] = []
-        self._rebuilt = False  # since the voxels were last handed on
-        self._voxels = Sender(self, links.VOXELS, self._snapshot)
-        self._hand_on = Throttle(self, lambda: _HAND_ON_EVERY_S, self._send_changes)
         self._gaussians = Receiver(self, links.GAUSSIANS, self._project)
         self.create_service(QuerySpace, "query_space", self._query_space)
 
@@ -58,34 +50,15 @@ class OccupancyNode(StageNode):
         self._ground = GroundMapper(self._grid, self.config.robot)
         self._map_output.changed()
 
-    def _project(self, update: GaussianUpdate) -> None:
+    def _project(self, update: BlockUpdate) -> None:
         with self.health.timing("projected"):
-            changes = self._stage.apply(update)
-        self._rebuilt |= changes.complete
-        if not self._rebuilt:
-            self._unsent.append(changes)
-        if self._gaussians.partial:
-            for output in self._outputs:
-                output.hold()
-            return
-        if self._rebuilt:
-            self._rebuilt = False
-            self._voxels.restart(self._gaussians.epoch)
-        else:
-            self._hand_on.request()
+            self._grid.apply(update)
+            self._grid.project()
         for output in self._outputs:
-            output.changed()
-
-    def _snapshot(self) -> VoxelUpdate:
-        self._unsent = []
-        return self._stage.snapshot()
-
-    def _send_changes(self) -> None:
-        if self._voxels.busy:
-            self._hand_on.request()
-        elif self._unsent and not self._gaussians.partial:
-            self._voxels.send_changes(lambda: merged(self._unsent))
-            self._unsent = []
+            if self._gaussians.partial:
+                output.hold()
+            else:
+                output.changed()
 
     def _header(self) -> Header:
         return header(self.config.input.map_frame, self._grid.stamp)

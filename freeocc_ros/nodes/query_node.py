@@ -8,7 +8,7 @@ from visualization_msgs.msg import MarkerArray
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import DetachedUpdate, VoxelUpdate
+from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.messages import conversions, markers
 from freeocc_ros.nodes.messages.replies import reply_from, thing_from
@@ -55,7 +55,7 @@ class QueryNode(StageNode):
     def reconfigure(self) -> None:
         self._stage.configure(self.config)
 
-    def _apply_voxels(self, update: VoxelUpdate) -> None:
+    def _apply_voxels(self, update: BlockUpdate) -> None:
         self._stage.apply_voxels(update)
         self._changed_at = time.monotonic()
         self._refresh.request()
@@ -95,7 +95,7 @@ class QueryNode(StageNode):
             return self._model.why_not
         streams = self._voxels, self._patches, self._detached
         if self._voxels.epoch == NO_EPOCH or any(one.partial or one.epoch != self._voxels.epoch for one in streams):
-            return "The map has not reached this node yet. If that lasts, check the gaussian and occupancy nodes."
+            return "The map has not reached this node yet. If that lasts, check the gaussian node."
         return ""
 
     def _query(self, request: QueryText.Request, _: QueryText.Response) -> QueryText.Response:

@@ -16,7 +16,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, Keyframe, PoseCorrection, Viewpoint
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.core.updates import FeatureView, GaussianUpdate, VoxelUpdate
+from freeocc_ros.core.updates import BlockUpdate, FeatureView
 
 _CAMERA = Camera(320, 240, 260.0, 260.0, 159.5, 119.5)
 _POSE = pose_from((0.0, 0.0, 0.5), (-0.5, 0.5, -0.5, 0.5))  # level, half a metre above the floor
@@ -63,7 +63,7 @@ def slam(config: Config) -> None:
 
 
 @_quietly()
-def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
+def gaussians() -> tuple[list[BlockUpdate], PatchUpdate]:
     from freeocc_ros.gaussians.stage import GaussianStage
 
     stage, updates = GaussianStage(Config()), []
@@ -79,17 +79,18 @@ def gaussians() -> tuple[list[GaussianUpdate], PatchUpdate]:
 
 
 @_quietly()
-def occupancy(config: Config) -> VoxelUpdate:
+def occupancy(config: Config) -> BlockUpdate:
     from freeocc_ros.navigation.ground import GroundMapper
-    from freeocc_ros.nodes.transport.merging import merged
-    from freeocc_ros.occupancy.stage import OccupancyStage
+    from freeocc_ros.occupancy.grid import VoxelGrid
 
-    stage = OccupancyStage(Config(device=config.device))
-    merged([stage.apply(update) for update in gaussians()[0]][1:3])
-    GroundMapper(stage.grid, config.robot).current()
-    stage.grid.read(np.zeros((1, 3)))
-    stage.grid.free()
-    return stage.snapshot()
+    grid = VoxelGrid(config.map.voxel, config.device)
+    for update in gaussians()[0]:
+        grid.apply(update)
+    GroundMapper(grid, config.robot).current()
+    grid.read(np.zeros((1, 3)))
+    grid.free()
+    grid.occupied()
+    return grid.snapshot()
 
 
 def semantics() -> None:
@@ -113,7 +114,7 @@ def query() -> None:
     grid = VoxelGrid(voxels.voxel)
     grid.apply(voxels)
     sectors = Sectors(grid, updated_patches(PatchUpdate(), patches))
-    sectors.voxels_changed(voxels.voxels["cell"], complete=True)
+    sectors.follow_voxels()
     words = Vocabulary(["this", "that"], np.eye(2, patches.codes.shape[1], dtype=np.float32))  # in place of a model
     for sector in sectors.current():
         background = Background(sector.segments.features, words)

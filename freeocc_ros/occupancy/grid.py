@@ -1,89 +1,82 @@
 """The three-state voxel grid: the view of the map that every output is made from."""
 
-from collections import deque
-from enum import IntEnum
-from typing import Any
-
 import numpy as np
 
-from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, bit_of, find_block, place_of
-from freeocc_ros.core.intrinsics import AHEAD, prefetch
-from freeocc_ros.core.jit import compiled_in_place, inlined
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.paging import pager
-from freeocc_ros.core.updates import VOXEL, VoxelUpdate
-
-OCCUPIED_ABOVE = 0.5
-FREE_BELOW = 0.3
-"""A swept voxel with a probability between the two is in doubt, and so unknown."""
+from freeocc_ros.core.updates import VOXEL, BlockUpdate, SweptBlocks
+from freeocc_ros.map import exchange
+from freeocc_ros.map.layers import BlockMap, DirtySet
+from freeocc_ros.map.splats import CERTAIN
+from freeocc_ros.occupancy import kernel, reading
+from freeocc_ros.occupancy.devices import choose_projector
+from freeocc_ros.occupancy.kernel import FREE_BELOW, OCCUPIED_ABOVE
+from freeocc_ros.occupancy.layers import LAYERS, Voxels, affected
+from freeocc_ros.occupancy.reading import STATES
+from freeocc_ros.occupancy.reading import State as State
+from freeocc_ros.occupancy.reading import Tables as Tables
+from freeocc_ros.occupancy.reading import read_column as read_column
 
 _FARTHEST_CELL = 2**23 - 1  # the block index wraps around beyond this
-_REMEMBERED_UPDATES = 256
 _SAME_STOREY_M = 0.5
 
 
-Tables = tuple[Array, Array, Array, Array, Array, float]
-
-
-class State(IntEnum):
-    """The values of a ROS OccupancyGrid."""
-
-    UNKNOWN = -1
-    FREE = 0
-    OCCUPIED = 100
-
-
 class VoxelGrid:
-    def __init__(self, voxel: float) -> None:
-        self.revision = 0  # counts changes
-        self.clear(voxel)
+    """Whatever has changed is projected when it is read."""
 
-    def clear(self, voxel: float) -> None:
-        self.voxel = float(voxel)
-        self.stamp = 0.0
-        self.cells = CellIndex()
-        self.swept = VoxelSet()
-        self._voxels = np.zeros(1, VOXEL)
-        self._trail = np.zeros((0, 3), np.float32)
-        self._trail_length = 0
-        self.position: Array | None = None
-        self.scaled = True  # whether lengths are metres
-        self.extent = np.array([[_FARTHEST_CELL] * 3, [-_FARTHEST_CELL] * 3])  # lowest voxel, and one past the highest
-        self.revision += 1
-        self._touched: deque[Array] = deque(maxlen=_REMEMBERED_UPDATES)
+    _projected: int  # the revision
+    _extent: Array
 
-    def apply(self, update: VoxelUpdate) -> None:
+    def __init__(self, source: float | BlockMap, device: str = "cpu") -> None:
+        """From a voxel size, it holds a map of its own, for `apply`. A given map, it follows in place."""
+        self._projector = choose_projector(device)
+        self._follow(source if isinstance(source, BlockMap) else BlockMap(source))
+
+    def apply(self, update: BlockUpdate) -> None:
         if update.complete or update.voxel != self.voxel:
-            self.clear(update.voxel)
-        self.store(self.cells.add(np.ascontiguousarray(update.voxels["cell"])), update)
+            blocks = BlockMap(update.voxel)
+            blocks.revision = self.revision + 1
+            self._follow(blocks)
+        exchange.apply(self._blocks, update)
 
-    def store(self, rows: Array, update: VoxelUpdate) -> None:
-        """`apply`, for a caller that already has the voxels' rows in `cells`."""
-        self.stamp, self.position, self.scaled = update.stamp, update.position, update.scaled
-        self._voxels = with_room(self._voxels, self.cells.size)
-        touched = np.empty((2, 3), np.int64)
-        _scatter(self._voxels, rows, update.voxels, update.swept.blocks, touched, self.extent)
-        self._touched.append(touched)
-        self.revision += 1
-        self.swept.put(update.swept)
-        if update.retraced:
-            self._trail_length = 0
-        if len(update.trail):
-            start, self._trail_length = self._trail_length, self._trail_length + len(update.trail)
-            self._trail = with_room(self._trail, self._trail_length)
-            self._trail[start : self._trail_length] = update.trail
+    def snapshot(self) -> BlockUpdate:
+        return exchange.snapshot(self.project())
 
-    def changed_since(self, revision: int) -> Array | None:
-        """A box like `extent` around all changes since a revision, or None if anything may have changed."""
-        if self.revision - revision > len(self._touched):
-            return None
-        boxes = np.array([*self._touched, self.extent[::-1]][len(self._touched) - (self.revision - revision) :])
-        return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+    def project(self) -> BlockMap:
+        """Bring the voxels up to date, and return the map that holds them."""
+        blocks = self._blocks
+        if self._projected != blocks.revision:
+            self._projector(blocks, affected(blocks, self._dirty.take(), self._extent))
+            self._projected = blocks.revision
+        return blocks
+
+    @property
+    def voxel(self) -> float:
+        return self._blocks.voxel
+
+    @property
+    def revision(self) -> int:
+        """Rises with every change."""
+        return self._blocks.revision
+
+    @property
+    def stamp(self) -> float:
+        return self._blocks.stamp
+
+    @property
+    def scaled(self) -> bool:
+        """Whether lengths are metres."""
+        return self._blocks.scaled
+
+    @property
+    def position(self) -> Array | None:
+        return self._blocks.position
 
     @property
     def trail(self) -> Array:
         """(T, 3) places where the camera has been."""
-        return self._trail[: self._trail_length]
+        return self._blocks.trail
 
     @property
     def storey_trail(self) -> Array:
@@ -92,28 +85,40 @@ class VoxelGrid:
         return np.asarray(self.trail[np.abs(self.trail[:, 2] - height) < _SAME_STOREY_M])
 
     @property
+    def extent(self) -> Array:
+        """(2, 3): the lowest voxel, and one past the highest."""
+        self.project()
+        return self._extent
+
+    @property
     def tables(self) -> Tables:
         """What compiled code needs for `read_column`."""
-        return (
-            self.cells.index.table,
-            self.cells.slots,
-            self._voxels,
-            self.swept.index.table,
-            self.swept.bits,
-            self.voxel,
-        )
+        return self.project().select(Voxels), 0, 0, 0, 0, self.voxel
 
-    def snapshot(self) -> VoxelUpdate:
-        return VoxelUpdate(
-            self.voxel,
-            self.stamp,
-            True,
-            self.likelier_than(0.0),
-            self.swept.content(),
-            self.trail.copy(),
-            self.position,
-            self.scaled,
-        )
+    def changed_blocks(self, revision: int) -> Array | None:
+        """The (B, 3) blocks whose voxels may have changed since a revision, or None if the map was replaced."""
+        blocks = self.project()
+        return blocks.index.blocks[blocks.since(revision, "projected")] if revision >= self._began else None
+
+    def changed_since(self, revision: int) -> Array | None:
+        """A box like `extent` around `changed_blocks`."""
+        if (blocks := self.changed_blocks(revision)) is None:
+            return None
+        low, high = self._extent
+        corners = np.clip(SIDE * np.concatenate([blocks, blocks + 1]), low, high)
+        return np.array([np.vstack([corners, high]).min(axis=0), np.vstack([corners, low]).max(axis=0)])
+
+    def blocks(self) -> Array:
+        """(B, 3), all that it holds."""
+        index = self.project().index
+        return index.blocks[1 : index.size].copy()
+
+    def read_blocks(self, coordinates: Array) -> tuple[Array, Array]:
+        """Of (B, 3) blocks: the (B, 512) States, and (B, 512, 3) colours, which are 0 unless a voxel is occupied."""
+        blocks = self.project()
+        rows = blocks.index.find(coordinates)
+        states = blocks["state"][rows]
+        return STATES[states], blocks["colour"][rows] * (states == kernel.OCCUPIED)[..., None]
 
     def occupied(self) -> Array:
         """(N,) VOXEL."""
@@ -121,21 +126,21 @@ class VoxelGrid:
 
     def occupied_between(self, low: Array, high: Array) -> Array:
         """(N,) VOXEL of the blocks that overlap the voxels from `low` up to `high`."""
-        rows = self.cells.slots.take(self.cells.index.find_between(low >> 3, (high - 1) >> 3), axis=0).ravel()
-        rows = rows[rows > 0]
-        return self._voxels.take(rows[self._voxels["probability"][rows] > OCCUPIED_ABOVE])
+        return self._list(self.project().index.find_between(low >> 3, (high - 1) >> 3), OCCUPIED_ABOVE)
 
     def likelier_than(self, probability: float) -> Array:
-        voxels = self._voxels[: self.cells.size]
-        return pager.take(voxels, np.flatnonzero(voxels["probability"] > probability))
+        return self._list(self.project().rows, probability)
 
     def free_cells(self) -> Array:
         """(M, 3) int32."""
         return self.free().cells()
 
     def free(self) -> VoxelSet:
-        free = VoxelSet(self.swept.content())
-        free.discard(np.ascontiguousarray(self.likelier_than(FREE_BELOW)["cell"]))
+        blocks, free = self.project(), VoxelSet()
+        observed = blocks.rows[blocks["free"][blocks.rows].any(axis=1)]
+        for part in pager.in_parts(len(observed), 2 * SIDE**3):
+            bits = np.packbits(blocks["state"][observed[part]] == kernel.FREE, axis=1, bitorder="little")
+            free.add(SweptBlocks(blocks.index.blocks[observed[part]], bits.view(np.uint64)))
         return free
 
     def centres(self, cells: Array) -> Array:
@@ -147,68 +152,28 @@ class VoxelGrid:
 
     def read(self, points: Array) -> tuple[Array, Array]:
         """The State of each point, and its probability of being occupied: NaN where there is no evidence."""
-        cells = np.floor(np.asarray(points, np.float64).reshape(-1, 3) / self.voxel)
+        blocks, cells = self.project(), np.floor(np.asarray(points, np.float64).reshape(-1, 3) / self.voxel)
         inside = (np.abs(cells) < _FARTHEST_CELL).all(axis=1, keepdims=True)
         cells = np.ascontiguousarray(np.where(inside, cells, _FARTHEST_CELL), np.int32)
-        probability, swept = self._voxels["probability"][self.cells.find(cells)], self.swept.holds(cells)
-        states = np.empty(len(cells), np.int8)
-        _classify(probability, swept, states)
-        return states, np.where(swept | (probability > FREE_BELOW), probability, np.float32("nan"))
+        at = blocks.index.find(cells >> 3), (cells & 7) @ (64, 8, 1)
+        states, probability = STATES[blocks["state"][at]], blocks["probability"][at] / np.float32(CERTAIN)
+        return states, np.where((states == State.FREE) | (probability > FREE_BELOW), probability, np.float32("nan"))
 
     def read_box(self, low: Array, high: Array) -> tuple[Array, Array]:
         """For voxels `low` up to `high`, indexed [x, y, z]: the State, and the height of any surface, else NaN."""
         shape = tuple(np.maximum(high - low, 0))
         states, heights = np.full(shape, State.UNKNOWN, np.int8), np.full(shape, np.nan, np.float32)
-        _read_box(self.tables, low.astype(np.int64), high.astype(np.int64), states, heights)
+        reading.read_box(self.tables, low.astype(np.int64), high.astype(np.int64), states, heights)
         return states, heights
 
+    def _follow(self, blocks: BlockMap) -> None:
+        blocks.add_layers(*LAYERS)
+        self._blocks, self._dirty, self._began, self._projected = blocks, DirtySet(blocks), blocks.revision, 0
+        self._extent = np.array([[_FARTHEST_CELL] * 3, [-_FARTHEST_CELL] * 3])
 
-@inlined
-def _state(probability: float, swept: Any) -> int:
-    if probability > OCCUPIED_ABOVE:
-        return State.OCCUPIED.value
-    return State.FREE.value if swept and probability <= FREE_BELOW else State.UNKNOWN.value
-
-
-@compiled_in_place
-def _classify(probability: Array, swept: Array, states: Array) -> None:
-    for i in range(len(states)):
-        states[i] = _state(probability[i], swept[i])
-
-
-@compiled_in_place
-def _scatter(table: Array, rows: Array, records: Array, swept: Array, touched: Array, extent: Array) -> None:
-    """Store the records, put a box around them and the swept blocks, and widen the extent by it."""
-    for i in range(len(rows)):
-        prefetch(table, rows[min(i + AHEAD, len(rows) - 1)])
-        table[rows[i]] = records[i]
-    for axis in range(3):
-        low, high = _FARTHEST_CELL, -_FARTHEST_CELL
-        for i in range(len(rows)):
-            low, high = min(low, records[i]["cell"][axis]), max(high, records[i]["cell"][axis] + 1)
-        for i in range(len(swept)):
-            low, high = min(low, swept[i, axis] * SIDE), max(high, (swept[i, axis] + 1) * SIDE)
-        touched[0, axis], touched[1, axis] = low, high
-        extent[0, axis], extent[1, axis] = min(extent[0, axis], low), max(extent[1, axis], high)
-
-
-@inlined
-def read_column(tables: Tables, x: int, y: int, bottom: int, states: Array, heights: Array) -> None:
-    """Fill in the State, and the height of any surface or else NaN, of voxels from `bottom` up."""
-    index, slots, voxels, swept_index, swept, voxel = tables
-    top = bottom + len(states)
-    for k in range(bottom >> 3, (top + 7) >> 3):
-        block, word = find_block(index, x >> 3, y >> 3, k), swept[find_block(swept_index, x >> 3, y >> 3, k), x & 7]
-        for z in range(max(k * SIDE, bottom), min((k + 1) * SIDE, top)):
-            place = place_of(x, y, z)
-            held = voxels[slots[block, place]]
-            states[z - bottom], heights[z - bottom] = _state(held["probability"], word & bit_of(place)), np.nan
-            if held["probability"] > FREE_BELOW:
-                heights[z - bottom] = min(max(held["point"][2], z * voxel), (z + 1) * voxel)
-
-
-@compiled_in_place
-def _read_box(tables: Tables, low: Array, high: Array, states: Array, heights: Array) -> None:
-    for x in range(low[0], high[0]):
-        for y in range(low[1], high[1]):
-            read_column(tables, x, y, low[2], states[x - low[0], y - low[1]], heights[x - low[0], y - low[1]])
+    def _list(self, rows: Array, probability: float) -> Array:
+        voxels, above = self._blocks.select(Voxels), int(probability * CERTAIN)
+        rows = rows[voxels.halos["surface"][rows]]
+        records = pager.zeros((reading.count_voxels(voxels.probability, rows, above),), VOXEL)
+        reading.list_voxels(voxels, self.voxel, rows, above, records)
+        return records

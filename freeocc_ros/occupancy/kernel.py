@@ -1,4 +1,4 @@
-"""FreeOcc's projection, `1 − Π(1 − a_k)`, as one function that compiles for both the CPU and CUDA.
+"""FreeOcc's projection, `1 − Π(1 − a_k)`, as scalar functions that compile for both the CPU and CUDA.
 
 a_k is the Gaussian's opacity times its mass in the voxel, relative to its mass in the voxel that holds its centre.
 With the logistic form of the normal distribution, that ratio is exp(−1.702·gap/σ) on each axis, where gap is the
@@ -6,34 +6,55 @@ distance from the centre to the voxel. Sampling only the voxel's centre would le
 """
 
 from math import exp
+from typing import Any
 
-from freeocc_ros.core.arrays import Array
+from numpy import float32, int32, uint32
 
-LOGISTIC = 1.702
-CUTOFF = 2.0
-"""A Gaussian whose exponent is larger adds nothing to a voxel."""
+from freeocc_ros.map.splats import CERTAIN, REACH_SIGMAS, SUBVOXELS
 
-CANDIDATE_COLUMNS = 7
-"""Mean relative to the voxel's centre (3), spread (3), both in voxels, and opacity."""
+OCCUPIED_ABOVE = 0.5
+FREE_BELOW = 0.3
+"""A voxel that was observed free and has a probability between the two is in doubt, and so unknown."""
+
+UNKNOWN, FREE, OCCUPIED = range(3)
+"""The values of the layer `state`."""
+
+INDEX_BITS = 11
+"""A source names a splat: its block's number among the neighbours, then its index in these bits."""
+
+_LOGISTIC = 1.702
+_OCCUPIED_ABOVE, _FREE_BELOW = int(OCCUPIED_ABOVE * CERTAIN), int(FREE_BELOW * CERTAIN)
 
 
-def project_voxel(voxel: int, starts: Array, candidates: Array, probability: Array, strongest: Array) -> None:
-    """Gather one voxel's candidates, rows `starts[voxel]` to `starts[voxel + 1]`. No other voxel is written."""
-    # Each variable starts from an array's element, because CuPy fixes its type at the first assignment.
-    strongest[voxel] = -1
-    probability[voxel] = 0.0
-    largest = probability[voxel]
-    for k in range(starts[voxel], starts[voxel + 1]):
-        exponent = LOGISTIC * (
-            max(candidates[k, 0] - 0.5, -0.5 - candidates[k, 0], 0.0) / candidates[k, 3]
-            + max(candidates[k, 1] - 0.5, -0.5 - candidates[k, 1], 0.0) / candidates[k, 4]
-            + max(candidates[k, 2] - 0.5, -0.5 - candidates[k, 2], 0.0) / candidates[k, 5]
-        )
-        if exponent < CUTOFF:
-            alpha = candidates[k, 6]
-            if exponent > 0.0:
-                alpha = alpha * exp(-exponent)
-            probability[voxel] = probability[voxel] + alpha * (1.0 - probability[voxel])
-            if alpha > largest:
-                largest = alpha
-                strongest[voxel] = k
+def gap_in_sigmas(position: Any, spread: Any, voxel: Any) -> Any:
+    """On one axis, from a splat's centre to a voxel that is counted from the corner of the splat's block."""
+    above = int32(position) - int32(voxel) * int32(SUBVOXELS)
+    return float32(max(above - int32(SUBVOXELS), -above, int32(0))) / float32(spread)
+
+
+def alpha_of(opacity: Any, sigmas: Any) -> Any:
+    """a_k, in the unit of opacity, where `sigmas` is the sum of the gaps."""
+    share = float32(exp(float32(-_LOGISTIC) * sigmas)) if sigmas < float32(REACH_SIGMAS) else float32(0.0)
+    return float32(opacity) * share
+
+
+def after(transmittance: Any, alpha: Any) -> Any:
+    """Π(1 − a_k), with one more."""
+    return transmittance * (float32(1.0) - alpha * float32(1.0 / CERTAIN))
+
+
+def rank_of(alpha: Any, neighbour: Any, index: Any) -> Any:
+    """The splat of the highest rank gives a voxel its colour, point and feature. The low 16 bits are its source."""
+    return uint32(uint32(alpha) << uint32(16) | uint32(neighbour) << uint32(INDEX_BITS) | uint32(index))
+
+
+def probability_of(transmittance: Any) -> Any:
+    return int32((float32(1.0) - transmittance) * float32(CERTAIN) + float32(0.25))
+
+
+def state_of(probability: Any, observed_free: Any) -> Any:
+    clear = FREE if observed_free and probability <= _FREE_BELOW else UNKNOWN
+    return OCCUPIED if probability > _OCCUPIED_ABOVE else clear
+
+
+SHARED: list[Any] = [gap_in_sigmas, alpha_of, after, rank_of, probability_of, state_of]

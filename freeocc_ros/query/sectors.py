@@ -37,7 +37,7 @@ class Sectors:
     """Follows a VoxelGrid and the patch table."""
 
     def __init__(self, grid: VoxelGrid, patches: PatchUpdate) -> None:
-        self._grid = grid
+        self._grid, self._revision = grid, 0
         self.patches = patches  # row i is patch i
         self._built: dict[Key, Sector] = {}
         self._wanted: dict[Key, Array] = {}  # the patch ids that each sector's voxels name
@@ -47,13 +47,12 @@ class Sectors:
     def behind(self) -> bool:
         return bool(self._stale)
 
-    def voxels_changed(self, cells: Array, complete: bool) -> None:
-        if complete:
-            self._built, self._wanted, self._stale = {}, {}, {}
+    def follow_voxels(self) -> None:
+        changed, self._revision = self._grid.changed_blocks(self._revision), self._grid.revision
+        if changed is None:
+            self._built, self._wanted, self._stale, changed = {}, {}, {}, self._grid.blocks()
         side, margin = self._dimensions()
-        index = BlockIndex()
-        index.add(np.ascontiguousarray(cells), 3)
-        centred = SIDE * index.blocks[1 : index.size] + side // 2
+        centred = SIDE * changed + side // 2
         corners = np.array(list(itertools.product((-margin, margin), repeat=3)))
         keys = BlockIndex()
         keys.add(((centred[:, None] + corners) // side).reshape(-1, 3).astype(np.int32))

@@ -6,11 +6,12 @@ import time
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNLABELLED, UNSCALED, DetachedUpdate, VoxelUpdate
+from freeocc_ros.core.updates import UNLABELLED, UNSCALED, BlockUpdate, DetachedUpdate
 from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -37,7 +38,7 @@ class QueryStage:
         self.grid = VoxelGrid(config.map.voxel)
         self._patches = PatchUpdate()  # row i is patch i, in the map and in every part
         self._map = Catalogue(self.grid, self._patches)
-        self._detached = DetachedParts(config)
+        self._detached = DetachedParts()
         self._parts: dict[int, Catalogue] = {}
         self._identities = Identities()
         self._language: Language | None = None
@@ -53,16 +54,16 @@ class QueryStage:
         """Load the text encoder now, rather than at the first text that needs it."""
         self._speaker().warm_up()
 
-    def apply_voxels(self, update: VoxelUpdate) -> None:
-        complete = update.complete or update.voxel != self.grid.voxel
+    def apply_voxels(self, update: BlockUpdate) -> None:
         self.grid.apply(update)
-        self._map.sectors.voxels_changed(update.voxels["cell"], complete)
+        self._map.sectors.follow_voxels()
 
     def apply_detached(self, update: DetachedUpdate) -> None:
-        changes, grids = self._detached.apply(update), self._detached.grids
+        self._detached.apply(update)
+        grids = self._detached.grids
         self._parts = {id: self._parts.get(id) or Catalogue(grid, self._patches) for id, grid in grids.items()}
-        for id, voxels in changes:
-            self._parts[id].sectors.voxels_changed(voxels.voxels["cell"], voxels.complete)
+        for part in update.changes:
+            self._parts[part.id].sectors.follow_voxels()
 
     def apply_patches(self, update: PatchUpdate) -> None:
         self._encoder, self._names = update.encoder, update.names
@@ -136,13 +137,15 @@ class QueryStage:
 
     def semantic_colours(self) -> Array:
         """(N, 3) uint8, for each of `grid.occupied()`."""
-        colours = np.full((self.grid.cells.size, 3), UNNAMED_COLOUR, np.uint8)
+        occupied = CellIndex()
+        occupied.add(np.ascontiguousarray(self.grid.occupied()["cell"]))
+        colours = np.full((occupied.size, 3), UNNAMED_COLOUR, np.uint8)
         if self._encoder:
             namings, vocabulary = self._namings(self._map)
             palette = np.array([colour_of(name) for name in vocabulary.names], np.uint8)
             for naming in namings:
-                colours[self.grid.cells.find(naming.cells)] = palette[naming.words]
-        return colours.take(self.grid.cells.find(np.ascontiguousarray(self.grid.occupied()["cell"])), axis=0)
+                colours[occupied.find(naming.cells)] = palette[naming.words]
+        return colours[1:]
 
     def _speaker(self) -> Language:
         """For the model that tagged the map, or the configured one until that is known."""

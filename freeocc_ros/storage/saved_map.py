@@ -14,7 +14,6 @@ from freeocc_ros.gaussians.state import FragmentState, MapState
 from freeocc_ros.navigation.building import BuildingGraph, building_graph
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.storage.map_file import load_map
 
 if TYPE_CHECKING:
@@ -38,14 +37,12 @@ class SavedMap:
 
     @cached_property
     def grid(self) -> VoxelGrid:
-        occupancy = OccupancyStage(self.config)
-        occupancy.apply(self._stage_of([self.state.main]).snapshot())
-        return occupancy.grid
+        return VoxelGrid(self._stage_of([self.state.main]).blocks, self.config.device)
 
     @cached_property
     def detached(self) -> dict[int, VoxelGrid]:
         """The voxels of each detached part, in its own frame."""
-        parts = DetachedParts(self.config)
+        parts = DetachedParts()
         parts.apply(self._detached_snapshot())
         return parts.grids
 

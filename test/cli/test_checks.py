@@ -5,7 +5,7 @@ import pytest
 from freeocc_ros.cli import checks
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.occupancy import cpu, stage
+from freeocc_ros.occupancy import cpu, devices
 
 CONFIG = build_config({"semantics.enabled": False})
 
@@ -16,9 +16,13 @@ def test_a_missing_library_is_named(monkeypatch):
         list(checks.install(CONFIG))
 
 
-@pytest.mark.parametrize("error", [0.0, 0.01, float("nan")])
+@pytest.mark.parametrize("error", [0, 655])
 def test_a_stand_in_gpu_passes_only_if_it_agrees_with_the_cpu(monkeypatch, error):
-    monkeypatch.setattr(stage, "choose_launcher", lambda _: lambda *problem: (cpu.project(*problem)[0] + error, None))
+    def project(blocks, rows):
+        cpu.project(blocks, rows)
+        blocks["probability"][rows] += error
+
+    monkeypatch.setattr(devices, "gpu_projector", lambda: project)
     if error:
         with pytest.raises(UserError, match=r"differs from the CPU's.*set device to cpu"):
             list(checks.gpu(CONFIG))

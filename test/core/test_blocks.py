@@ -17,7 +17,7 @@ cell_lists = st.lists(st.tuples(coordinates, coordinates, coordinates), max_size
 def test_a_voxel_set_behaves_like_a_set(first, second, removed):
     voxels = VoxelSet.of(first)
     voxels.add(VoxelSet.of(second).content())
-    voxels.discard(removed)
+    voxels.remove(VoxelSet.of(removed).content())
     expected = (as_set(first) | as_set(second)) - as_set(removed)
     assert as_set(voxels.cells()) == expected
     assert voxels.holds(first).tolist() == [tuple(cell) in expected for cell in first.tolist()]

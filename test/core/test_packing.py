@@ -7,14 +7,12 @@ from hypothesis import strategies as st
 
 from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.tensor_buffers import buffer_pieces, tensor_views
-from freeocc_ros.core.updates import SPLAT, GaussianUpdate, SweptBlocks
+from freeocc_ros.core.updates import SPLAT, BlockUpdate
 
 quick = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 
-SWEPT = SweptBlocks(np.ones((1, 3), np.int32), np.ones((1, 8), np.uint64))
-UPDATE = GaussianUpdate(
-    0.05, 1.0, True, np.ones((3, 3), np.int32), np.ones(3, np.uint8), np.ones(3, SPLAT), SWEPT, np.ones((1, 3), "f4")
-)
+BLOCKS = np.ones((3, 3), np.int32), np.ones(3, np.uint16), np.ones(3, SPLAT), np.ones((3, 8), np.uint64)
+UPDATE = BlockUpdate(0.05, 1.0, True, *BLOCKS, np.ones((1, 3), "f4"))
 
 
 @quick
@@ -29,9 +27,9 @@ def test_buffers_go_to_and_from_the_safetensors_library(contents):
 
 def test_a_writable_buffer_is_read_in_place():
     buffer = np.frombuffer(pack(UPDATE), np.uint8).copy()
-    update = unpack(GaussianUpdate, buffer)
+    update = unpack(BlockUpdate, buffer)
     assert pack(update) == pack(UPDATE)
-    assert all(np.shares_memory(array, buffer) for array in (update.cells, update.splats, update.swept.bits))
+    assert all(np.shares_memory(array, buffer) for array in (update.blocks, update.splats, update.free))
 
 
 @quick
@@ -41,4 +39,4 @@ def test_damaged_bytes_give_a_value_or_a_value_error(changes):
     for place, byte in changes:
         damaged[place] = byte
     with suppress(ValueError):
-        assert isinstance(unpack(GaussianUpdate, bytes(damaged)), GaussianUpdate)
+        assert isinstance(unpack(BlockUpdate, bytes(damaged)), BlockUpdate)

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from freeocc_ros.core.frames import PoseCorrection
 from freeocc_ros.core.poses import transform
-from freeocc_ros.nodes.transport.merging import merged
+from freeocc_ros.map.exchange import Feed
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.layouts import furnished_room
 from scenes.truth import iou
@@ -92,12 +92,14 @@ def test_moving_a_small_part_is_handed_on_as_changes_that_add_up_to_the_whole_ma
         mapper = Mapper(state=mapper.gaussians.state())
     follower = VoxelGrid(mapper.grid.voxel)
     follower.apply(mapper.grid.snapshot())
-    updates = []
+    seldom = Feed(mapper.gaussians.blocks)
+    seldom.skip()
     for submap in (3, 7, 3, 12):
         move(mapper, submap, offset(rng.uniform(-0.5, 0.5, 3), 0.2))
-        updates.append(mapper.occupancy.apply(mapper.gaussians.changes()))
-        assert not updates[-1].complete
-    follower.apply(merged(updates))
+        assert len(mapper.grid.trail)
+    update = seldom.changes()
+    assert not update.complete
+    follower.apply(update)
     afresh = Mapper(state=mapper.gaussians.state()).grid
     for grid in (mapper.grid, follower):
         assert contents(grid) == contents(afresh)

@@ -13,8 +13,7 @@ from freeocc_ros.core.poses import transform
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import MOVING
 from freeocc_ros.navigation.ground import GroundMapper
-from freeocc_ros.occupancy.grid import State
-from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.occupancy.grid import State, VoxelGrid
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.storage.saved_map import SavedMap
 from scenes.film import film
@@ -53,9 +52,9 @@ def in_the_air(grid, scene):
 
 
 def from_snapshot(mapper):
-    stage = OccupancyStage(mapper.config)
-    stage.apply(mapper.gaussians.snapshot())
-    return stage.grid
+    grid = VoxelGrid(mapper.gaussians.voxel)
+    grid.apply(mapper.gaussians.snapshot())
+    return grid
 
 
 @pytest.mark.parametrize("noise", [False, True])
@@ -80,14 +79,14 @@ def test_a_walker_is_an_obstacle_at_each_step_and_leaves_no_wake(noise):
 
 def test_its_pixels_change_no_gaussian_and_the_voxels_come_back_exactly():
     scene, mapper = with_person(), Mapper().look(EMPTY, FACING, FACING)
-    before, gaussians = contents(mapper.grid), pack(mapper.gaussians.state().main)
+    before, gaussians = contents(mapper.grid), pack(replace(mapper.gaussians.state().main, free=None))
     view = scene.render(CAMERA, FACING)
     mask = view.ids == scene.names.index("person")
     for depth in (view.depth, view.depth + 3):  # the second would see through the wall
         mapper.fuse(view.colour, depth * mask, Viewpoint(FACING, 0, np.eye(4)), mask)
         assert (mapper.grid.occupied()["patch"] == MOVING).any()
         if depth is view.depth:
-            assert pack(mapper.gaussians.state().main) == gaussians
+            assert pack(replace(mapper.gaussians.state().main, free=None)) == gaussians
     mapper.gaussians.forget_moving()
     assert contents(mapper.grid)[0] == before[0]
 

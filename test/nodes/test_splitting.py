@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 
-from freeocc_ros.core.config import Config
 from freeocc_ros.core.packing import pack
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.nodes.transport import splitting
-from freeocc_ros.occupancy.grid import VoxelGrid
-from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.layouts import furnished_room
 from test.mapping_tools import Mapper, contents
 
@@ -15,7 +13,7 @@ from test.mapping_tools import Mapper, contents
 @pytest.fixture(scope="module")
 def mapper():
     room = furnished_room()
-    return Mapper().look(room.scene, *room.stops[:4])
+    return Mapper().look(room.scene, *room.stops[:10])
 
 
 @pytest.fixture(autouse=True)
@@ -23,18 +21,14 @@ def _small_parts(monkeypatch):
     monkeypatch.setattr(splitting, "PART_BYTES", 100_000)
 
 
-def test_the_parts_add_up_to_the_map_and_nothing_is_free_before_the_last(mapper):
-    stage, grid = OccupancyStage(Config()), VoxelGrid(0.05)
-    for apply, held, parts in (
-        (stage.apply, stage.grid, splitting.split_gaussians(mapper.gaussians.snapshot())),
-        (grid.apply, grid, splitting.split_voxels(mapper.grid.snapshot())),
-    ):
-        assert len(parts) > 3
-        for part in parts:
-            assert not len(held.free_cells())
-            apply(part)
-        assert contents(held) == contents(mapper.grid)
-        assert np.array_equal(held.trail, mapper.grid.trail)
+def test_the_parts_add_up_to_the_map_and_no_obstacle_is_free_meanwhile(mapper):
+    grid, parts = VoxelGrid(0.05), splitting.split_gaussians(mapper.gaussians.snapshot())
+    assert len(parts) > 3
+    for part in parts:
+        grid.apply(part)
+        assert State.FREE not in grid.states(mapper.grid.occupied()["point"])
+    assert contents(grid) == contents(mapper.grid)
+    assert np.array_equal(grid.trail, mapper.grid.trail)
 
 
 def test_only_the_first_part_of_the_patches_replaces_the_old_ones():

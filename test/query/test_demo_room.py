@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.config import Config
+from freeocc_ros.map.splats import SUBVOXELS
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.query import vocabulary
 from freeocc_ros.query.phrases import Thing
@@ -82,13 +84,15 @@ def test_what_is_not_there_is_not_found(stage, text):
 
 def test_things_taken_away_leave_no_ghost_on_what_they_stood_on(state):
     stage = SavedMap(state).query
-    voxels = stage.grid.occupied()
+    voxels, update = stage.grid.occupied(), stage.grid.snapshot()
     cups = within("red cup", voxels["point"], 0.02) | within("yellow cup", voxels["point"], 0.02)
     gone = voxels[
         (cups & (voxels["point"][:, 2] > 0.725)) | (within("guitar", voxels["point"]) & (voxels["point"][:, 2] > 0))
     ]
-    gone["probability"] = 0
-    stage.apply_voxels(replace(stage.grid.snapshot(), complete=False, voxels=gone))
+    owners = np.arange(len(update.blocks)).repeat(update.counts)
+    kept = ~VoxelSet.of(gone["cell"].copy()).holds(8 * update.blocks[owners] + update.splats["position"] // SUBVOXELS)
+    counts = np.bincount(owners[kept], minlength=len(update.blocks))
+    stage.apply_voxels(replace(update, complete=False, counts=counts, splats=update.splats[kept]))
     assert [text for text in ("red cup", "cup", "guitar") if stage.ask(text).found] == []
 
 

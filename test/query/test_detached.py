@@ -9,7 +9,6 @@ from freeocc_ros.core.updates import DetachedUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.nodes.transport import splitting
 from freeocc_ros.occupancy.detached import DetachedParts
-from freeocc_ros.occupancy.stage import OccupancyStage
 from freeocc_ros.query.stage import QueryStage
 from freeocc_ros.storage.saved_map import SavedMap
 from test.detached_tools import JOIN, PART, ROOM, show, two_parts, view_of, views
@@ -46,14 +45,14 @@ def test_a_relation_holds_only_within_one_frame(saved):
 
 
 def test_changes_add_up_to_the_part_and_end_when_it_joins(saved):
-    gaussians, occupancy, query = GaussianStage(Config()), OccupancyStage(Config()), QueryStage(Config())
-    parts = DetachedParts(Config())
+    gaussians, query = GaussianStage(Config()), QueryStage(Config())
+    parts = DetachedParts()
 
     def hand_on():
         update = unpack(DetachedUpdate, pack(gaussians.detached_changes()))
         parts.apply(update)
         query.apply_detached(update)
-        query.apply_voxels(occupancy.apply(gaussians.changes()))
+        query.apply_voxels(gaussians.changes())
         query.apply_patches(gaussians.patch_changes())
         while query.refresh():
             pass
@@ -76,7 +75,7 @@ def test_changes_add_up_to_the_part_and_end_when_it_joins(saved):
 
 def test_many_parts_arrive_in_pieces_and_the_message_stays_short(monkeypatch):
     gaussians = show(GaussianStage(Config()), [view_of("sofa", part, part) for part in range(1, 8)])
-    monkeypatch.setattr(splitting, "PART_BYTES", 100_000)
+    monkeypatch.setattr(splitting, "PART_BYTES", 50_000)
     query, pieces = QueryStage(Config()), splitting.split_detached(gaussians.detached_snapshot())
     assert len(pieces) > 7
     query.apply_patches(gaussians.patch_snapshot())

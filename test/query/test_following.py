@@ -1,7 +1,5 @@
 """The query stage on built maps, whose patches carry the vocabulary's own embeddings."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,19 +8,18 @@ from hypothesis import strategies as st
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.patches import PatchUpdate, quantise
 from freeocc_ros.core.updates import MOVING, UNTAGGED, VOXEL
-from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.stage import UNLABELLED, QueryStage
 from freeocc_ros.query.vocabulary import shipped_vocabulary
+from test.mapping_tools import as_set, update_of
 
 VOXEL_M = 0.05
 VOCABULARY = shipped_vocabulary()
-EMPTY = replace(VoxelGrid(VOXEL_M).snapshot(), complete=False)
 
 
 class World:
     def __init__(self):
-        self.stage, self.patches = QueryStage(Config()), 0
+        self.stage, self.patches, self.voxels = QueryStage(Config()), 0, {}
 
     def add(self, word, low, high, colour=(120, 120, 120)):
         """A box of voxels, from cell `low` up to `high`, in patches of four a side."""
@@ -46,7 +43,11 @@ class World:
         return voxels
 
     def update(self, voxels, complete=False):
-        self.stage.apply_voxels(replace(EMPTY, voxels=voxels, complete=complete))
+        self.voxels = ({} if complete else self.voxels) | {tuple(one["cell"].tolist()): one for one in voxels.copy()}
+        held = np.array(list(self.voxels.values()), VOXEL)
+        touched = as_set(voxels["cell"] >> 3)
+        held = held[[tuple(block) in touched for block in (held["cell"] >> 3).tolist()]]
+        self.stage.apply_voxels(update_of(held, VOXEL_M, complete=complete))
 
     def ask(self, text):
         while self.stage.refresh():

@@ -12,7 +12,7 @@ from freeocc_ros.core.packing import pack, unpack
 from freeocc_ros.core.patches import dequantise
 from freeocc_ros.core.updates import UNTAGGED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
-from freeocc_ros.occupancy.stage import OccupancyStage
+from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.semantics import image_encoder, namer
 from freeocc_ros.semantics.stage import SemanticStage
 from scenes.interior import FLOOR, cup
@@ -60,9 +60,9 @@ class Robot:
         return views
 
     def features_of(self, name):
-        occupancy = OccupancyStage(Config(device="cpu"))
-        occupancy.apply(self.gaussians.snapshot())
-        voxels, table = occupancy.grid.occupied(), self.gaussians.patch_snapshot()
+        grid = VoxelGrid(self.gaussians.voxel)
+        grid.apply(self.gaussians.snapshot())
+        voxels, table = grid.occupied(), self.gaussians.patch_snapshot()
         patches = voxels["patch"][self.scene.box(name).contains(voxels["point"] - (0, 0, 0.02), 0.01)]
         rows = np.searchsorted(table.ids, patches[patches != UNTAGGED])
         return dequantise(table.codes[rows], table.scales[rows])

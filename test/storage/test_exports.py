@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.updates import VOXEL, SweptBlocks, VoxelUpdate
+from freeocc_ros.core.updates import VOXEL
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.storage import octomap
@@ -24,6 +24,7 @@ from scenes.film import film
 from scenes.layouts import furnished_room
 from scenes.paths import timed
 from scenes.sensor import d435i
+from test.mapping_tools import update_of
 
 FORMATS = ["npz", "ply", "splat", "nav2", "octomap", "tum"]
 ROOM = furnished_room()
@@ -61,11 +62,8 @@ def columns(rows, *names):
 def grid_of(occupied, swept, voxel=0.1):
     voxels = np.zeros(len(occupied), VOXEL)
     voxels["cell"], voxels["probability"] = np.reshape(occupied, (-1, 3)), 0.9
-    swept = np.array(swept, np.int32).reshape(-1, 3)
-    bits = np.zeros((len(swept), 8), np.uint64)
-    bits[np.arange(len(swept)), swept[:, 0] & 7] = np.uint64(1) << ((swept[:, 1:] & 7) @ (8, 1)).astype(np.uint64)
     grid = VoxelGrid(voxel)
-    grid.apply(VoxelUpdate(voxel, 0.0, True, voxels, SweptBlocks(swept >> 3, bits), np.zeros((0, 3), np.float32)))
+    grid.apply(update_of(voxels, voxel, swept))
     return grid
 
 

@@ -24,10 +24,10 @@ class Watch:
         config = build_config(dict(zip(names, map(parameter_value_to_python, values), strict=False)))
         self.robot = config.robot
         self.grid = VoxelGrid(config.map.voxel)
-        self.detached = DetachedParts(config)
+        self.detached = DetachedParts()
         node = onlooker(client, config)
         voxels, parts = Receiver(node, VOXELS, self.grid.apply), Receiver(node, DETACHED, self.detached.apply)
         if not client.wait(lambda: voxels.in_step and not voxels.partial, client.timeout):
-            raise UserError("The occupancy node sent no map. Check that the gaussian node runs, and see their logs.")
+            raise UserError("The gaussian node sent no map. Check that it runs, and see its log.")
         if not client.wait(lambda: parts.in_step and not parts.partial and not voxels.partial, client.timeout):
             log.warning("The gaussian node did not answer, so any detached parts are not drawn.")

@@ -17,10 +17,10 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe, OdometryFix, PoseCorrection
 from freeocc_ros.core.packing import packed_pieces, unpack
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import DetachedUpdate, FeatureView, GaussianUpdate, VoxelUpdate
+from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView
 from freeocc_ros.msg import Packet
 from freeocc_ros.nodes.stage_node import StageNode
-from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches, split_voxels
+from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches
 from freeocc_ros.slam.graph.state import TrackingState
 
 Value = TypeVar("Value")
@@ -79,10 +79,10 @@ ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
 TRACKING = Link("tracking", SlamState, 4, lossy=True)  # slam to gaussian
 VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
 FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
-GAUSSIANS = Link("gaussians", GaussianUpdate, 64, split=split_gaussians)  # gaussian to occupancy
+GAUSSIANS = Link("gaussians", BlockUpdate, 64, split=split_gaussians)  # gaussian to occupancy
 PATCHES = Link("patches", PatchUpdate, 64, split=split_patches)  # gaussian to query
 DETACHED = Link("detached", DetachedUpdate, 64, split=split_detached)  # gaussian to query
-VOXELS = Link("voxels", VoxelUpdate, 256, split=split_voxels)  # occupancy to query
+VOXELS = Link("voxels", BlockUpdate, 64, split=split_gaussians)  # gaussian to query
 
 
 def keyframes(config: Config) -> Link[Step]:

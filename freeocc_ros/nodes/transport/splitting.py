@@ -1,36 +1,33 @@
 """A large update as several small ones, since DDS and rclpy each copy a message and keep the room that it took."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
 
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import DetachedUpdate, GaussianUpdate, PartUpdate, SweptBlocks, VoxelUpdate
+from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, PartUpdate
 
 PART_BYTES = 8_000_000
 
-Update = TypeVar("Update", GaussianUpdate, VoxelUpdate)
 
-
-def split_gaussians(update: GaussianUpdate) -> list[GaussianUpdate]:
-    parts, first = [], 0
-    for part in _slices(len(update.cells), update.splats.nbytes + update.cells.nbytes):
-        splats = update.splats[first : (first := first + int(update.counts[part].sum()))]
-        parts.append({"cells": update.cells[part], "counts": update.counts[part], "splats": splats})
-    return _with_space_last(update, parts)
+def split_gaussians(update: BlockUpdate) -> list[BlockUpdate]:
+    """Each block travels whole, so none is free before what stands in it has arrived."""
+    ends, parts = np.cumsum([0, *update.counts.tolist()]), _slices(len(update.blocks), _size(update))
+    return [
+        replace(
+            update if index == 0 else replace(update, complete=False, retraced=False, trail=update.trail[:0]),
+            splats=update.splats[ends[part.start] : ends[part.stop]],
+            **{name: getattr(update, name)[part] for name in ("blocks", "counts", "free")},
+        )
+        for index, part in enumerate(parts)
+    ]
 
 
 def split_detached(update: DetachedUpdate) -> list[DetachedUpdate]:
-    if sum(part.gaussians.splats.nbytes + part.gaussians.cells.nbytes for part in update.changes) < PART_BYTES:
+    if sum(_size(part.gaussians) for part in update.changes) < PART_BYTES:
         return [update]
     pieces = (PartUpdate(part.id, piece) for part in update.changes for piece in split_gaussians(part.gaussians))
     return [DetachedUpdate(update.ids, [piece]) for piece in pieces]
-
-
-def split_voxels(update: VoxelUpdate) -> list[VoxelUpdate]:
-    parts = _slices(len(update.voxels), update.voxels.nbytes)
-    return _with_space_last(update, [{"voxels": update.voxels[part]} for part in parts])
 
 
 def split_patches(update: PatchUpdate) -> list[PatchUpdate]:
@@ -49,12 +46,5 @@ def _slices(rows: int, size: int) -> list[slice]:
     return [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
 
 
-def _with_space_last(update: Update, parts: list[dict[str, Any]]) -> list[Update]:
-    """No space is free before all that stands in it has arrived."""
-    nothing = SweptBlocks(update.swept.blocks[:0], update.swept.bits[:0])
-    early = replace(update, swept=nothing, trail=np.zeros((0, 3), np.float32), retraced=False)
-    bases = [early] * (len(parts) - 1) + [update]
-    return [
-        replace(base, complete=update.complete and not index, **part)
-        for index, (base, part) in enumerate(zip(bases, parts, strict=True))
-    ]
+def _size(update: BlockUpdate) -> int:
+    return update.splats.nbytes + update.free.nbytes

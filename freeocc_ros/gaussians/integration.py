@@ -1,0 +1,136 @@
+"""One view into the block map. One iteration owns a block, so the number of threads changes nothing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet
+from freeocc_ros.core.intrinsics import claim, lowest_bit
+from freeocc_ros.core.jit import compiled, compiled_in_place
+from freeocc_ros.core.threads import in_parallel
+from freeocc_ros.core.updates import MAX_PER_BLOCK, SweptBlocks
+from freeocc_ros.gaussians.binning import bin_samples, new_bins
+from freeocc_ros.gaussians.depth_view import TILE, DepthView, corner_of
+from freeocc_ros.gaussians.free_space import Evidence, carve, new_scratch
+from freeocc_ros.gaussians.frustum import Visits, bounding_box, plan_visits
+from freeocc_ros.gaussians.fusion import doubt_if_noise, fuse_cells
+from freeocc_ros.gaussians.misses import miss, miss_rims
+from freeocc_ros.gaussians.sampling import SAMPLE, sample
+from freeocc_ros.gaussians.table import GAUSSIAN, Table, prune, room_after_growth
+from freeocc_ros.map.layers import BlockMap
+
+_FREE, _NEW, _PASSED, _THIN = range(4)
+"""The masks that a visit leaves: observed free, newly filled in free space, seen through, and too thin to tell."""
+
+_BLOCKS_PER_CLAIM = 4
+_PIXEL_S, _SAMPLE_S, _BLOCK_S, _NEW_BLOCK_S = 1e-9, 2e-8, 4e-7, 3e-7  # rough costs
+
+
+class _Work(NamedTuple):
+    samples: Array
+    visits: Visits
+    rows: Array  # of the visited blocks
+    masks: Array  # (4, V, 8) uint64
+    revision: int
+
+
+class Integrator:
+    """Holds the scratch tables from view to view."""
+
+    def __init__(self) -> None:
+        self._samples, self._homes = np.zeros((0, 0), SAMPLE), np.zeros((0, 0), np.uint32)
+
+    def integrate(self, blocks: BlockMap, seen: DepthView) -> tuple[Array, SweptBlocks]:
+        """Returns the (V, 3) blocks that were visited, and the voxels that were observed free."""
+        visits = self._plan(seen)
+        rows, masks = blocks.add(visits.blocks), np.zeros((4, len(visits.blocks), SIDE), np.uint64)
+        blocks.reserve(_most_growth(blocks["headers"], rows, visits.starts))
+        blocks.revision += 1
+        table, view = blocks.select(Table), seen.camera
+        work = _Work(self._samples.reshape(-1), visits, rows, masks, blocks.revision)
+        seconds = _SAMPLE_S * len(visits.order) + _BLOCK_S * len(rows)
+        in_parallel(_visit, seconds, table, blocks.select(Evidence), seen, work)
+
+        # The halo pass: what needs a look into neighbouring blocks.
+        free, new, passed, thin = (SweptBlocks(*_not_empty(visits.blocks, mask)) for mask in masks)
+        in_parallel(_doubt_new, _NEW_BLOCK_S * len(new.blocks), table, view, blocks.index.find(new.blocks), new.bits)
+        if len(thin.blocks) and len(passed.blocks):
+            gone = VoxelSet(passed)
+            miss_rims(table, thin.blocks, thin.bits, gone.index.table, gone.bits, view["stamp"], blocks.revision)
+        return visits.blocks, free
+
+    def _plan(self, seen: DepthView) -> Visits:
+        shape = len(seen.tiles), TILE * seen.depth.shape[1]
+        if self._samples.shape != shape:
+            self._samples, self._homes = np.empty(shape, SAMPLE), np.empty(shape, np.uint32)
+        box, counts = bounding_box(seen.camera, float(seen.camera["max_range"])), np.empty(shape[0], np.int64)
+        in_parallel(sample, _PIXEL_S * seen.depth.size, seen, box, self._samples, self._homes, counts)
+        return plan_visits(seen.camera, seen.tiles, box, self._homes, counts)
+
+
+@compiled_in_place
+def _most_growth(headers: Array, rows: Array, starts: Array) -> int:
+    total = 0
+    for i in range(len(rows)):
+        header, samples = headers[rows[i]], starts[i + 1] - starts[i]
+        if header["count"] + samples > header["capacity"]:
+            total += min(room_after_growth(header["capacity"], samples), MAX_PER_BLOCK)
+    return total
+
+
+@compiled
+def _visit(counter: Array, table: Table, evidence: Evidence, seen: DepthView, work: _Work) -> None:
+    scratch = new_bins(), new_scratch(seen.camera), np.zeros(1, GAUSSIAN), np.zeros(MAX_PER_BLOCK, np.bool_)
+    _visit_claimed(counter, table, evidence, seen, seen.nearest.reshape(-1), work, scratch)
+
+
+@compiled_in_place
+def _visit_claimed(
+    counter: Array, table: Table, evidence: Evidence, seen: DepthView, nearest: Array, work: _Work, scratch: Any
+) -> None:
+    view, (samples, visits, rows, masks, revision), (bins, carving, observed, hit) = seen.camera, work, scratch
+    first = claim(counter, _BLOCKS_PER_CLAIM)
+    while first < len(rows):
+        for i in range(first, min(first + _BLOCKS_PER_CLAIM, len(rows))):
+            row, changed = rows[i], False
+            cells = bin_samples(samples, visits.order[visits.starts[i] : visits.starts[i + 1]], bins)
+            if cells or table.headers[row]["count"]:
+                hit[: table.headers[row]["count"]] = False
+                changed = fuse_cells(table, row, view, bins, cells, observed[0], hit, masks[_NEW, i])
+                changed |= miss(table, row, view, seen.passing, hit, masks[_PASSED, i], masks[_THIN, i])
+                if changed:
+                    prune(table, row)
+            for word in range(SIDE):
+                masks[_NEW, i, word] &= evidence.free[row, word]
+            corner = corner_of(view, visits.blocks[i, 0], visits.blocks[i, 1], visits.blocks[i, 2])
+            if carve(evidence, row, view, nearest, corner, visits.clearance[i], carving, masks[_FREE, i]) or changed:
+                table.changed[row] = revision
+            table.unsaved[row] = revision
+        first = claim(counter, _BLOCKS_PER_CLAIM)
+
+
+@compiled_in_place
+def _doubt_new(counter: Array, table: Table, view: Array, rows: Array, masks: Array) -> None:
+    first = claim(counter, _BLOCKS_PER_CLAIM)
+    while first < len(rows):
+        for i in range(first, min(first + _BLOCKS_PER_CLAIM, len(rows))):
+            for word in range(SIDE):
+                bits = masks[i, word]
+                while bits:
+                    doubt_if_noise(table, rows[i], 64 * word + lowest_bit(bits), view)
+                    bits &= bits - ONE
+        first = claim(counter, _BLOCKS_PER_CLAIM)
+
+
+@compiled
+def _not_empty(blocks: Array, masks: Array) -> tuple[Array, Array]:
+    kept, bits, count = np.empty_like(blocks), np.empty_like(masks), 0
+    for i in range(len(blocks)):
+        either = np.uint64(0)
+        for word in range(SIDE):
+            bits[count, word] = masks[i, word]
+            either |= masks[i, word]
+        kept[count, 0], kept[count, 1], kept[count, 2] = blocks[i, 0], blocks[i, 1], blocks[i, 2]
+        count += either != 0
+    return kept[:count], bits[:count]
