@@ -58,7 +58,7 @@ def export(
 
     classes = read_classes(labels) if labels else None
     inputs = filter(None, (labels, config))
-    saved = open_map(path, config, parameters)
+    saved = open_map(path, config, parameters, features=classes is not None)
     written = export_map(saved, format.value, output, classes, inputs)
     if parts := len(saved.state.detached):
         log.warning("Left out %d detached part(s), with no position in the map. `freeocc info` lists them.", parts)
@@ -79,8 +79,12 @@ def info(
 
 
 def open_map(
-    path: Path, config: Path | None = None, parameters: list[str] | None = None, flags: dict[str, Any] | None = None
+    path: Path,
+    config: Path | None = None,
+    parameters: list[str] | None = None,
+    flags: dict[str, Any] | None = None,
+    features: bool = True,
 ) -> "SavedMap":
     from freeocc_ros.storage.saved_map import SavedMap
 
-    return SavedMap.open(path, options.gather_config(config, parameters, flags))
+    return SavedMap.open(path, options.gather_config(config, parameters, flags), features)

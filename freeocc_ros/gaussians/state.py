@@ -1,4 +1,4 @@
-"""Everything that a map consists of. The map file holds these, so a change here needs a new format version."""
+"""Everything that a map consists of. storage/database turns these into the map file's rows, and back."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,10 @@ from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import SweptBlocks
-from freeocc_ros.slam.graph.state import TrackingState
+from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
+
+_IN_STEP = 0.25
+"""In voxels. The Gaussians wait for small corrections to add up, and the poses need not wait with them."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class MapState:
     settings: str  # JSON, as a record of how the map was made
     appearance: Appearance | None = None
     unscaled: list[int] = field(default_factory=list)  # the submaps whose unit of length is not known to be the metre
+    loss: str = ""  # what damage to its file has cost, in words
 
     @property
     def main(self) -> FragmentState:
@@ -80,6 +84,14 @@ class MapState:
         """The other fragments that hold anything, by rising id."""
         parts = (fragment for fragment in self.fragments if fragment.id != MAIN and len(fragment.gaussians))
         return sorted(parts, key=lambda part: part.id)
+
+    def tracking_at(self, anchors: AnchoredPoses) -> TrackingState:
+        """The slam stage reports seldom, so its poses may be a correction behind those of the submaps, or ahead."""
+        return self.tracking.following(anchors, _IN_STEP * self.voxel)
+
+
+def anchors_of(fragments: list[FragmentState]) -> AnchoredPoses:
+    return AnchoredPoses.of({(part.id, submap.id): submap.anchor_pose for part in fragments for submap in part.submaps})
 
 
 @dataclass(frozen=True)

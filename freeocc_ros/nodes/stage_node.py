@@ -22,6 +22,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.paging import pager
 from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.health import Health
+from freeocc_ros.nodes.launching.claims import claim
 from freeocc_ros.nodes.parameters import adjusted, declare_config, is_setting
 
 Result = TypeVar("Result")
@@ -38,6 +39,7 @@ class StageNode(Node):  # type: ignore[misc]
 
     def __init__(self, name: str) -> None:
         super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
+        self._claim = claim(self.get_fully_qualified_name(), self.get_fully_qualified_name())
         _log_through(self.get_logger())
         self.config = declare_config(self, self.adjustable)
         pager.share = 1 / _NODES_WITH_TABLES

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,29 +18,55 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    except sqlite3.Error as error:
+        raise UserError(f"Cannot write {path}: {error}.") from error
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose bytes take the place of `path` once all of them are on the disk."""
+def replacement(path: Path) -> Iterator[Path]:
+    """An empty file, which takes the place of `path` once it has been written and is on the disk."""
     target = path.resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     with writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch(target.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR if target.exists() else 0o666, exist_ok=False)
         try:
-            with partial.open("xb") as stream:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
-                yield stream
-                flush_to_disk(stream)
+            yield partial
+            _flush_to_disk(partial)
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+        _flush_to_disk(target.parent)
 
 
-def flush_to_disk(stream: BinaryIO) -> None:
-    stream.flush()
-    os.fsync(stream.fileno())
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    with replacement(path) as partial, partial.open("wb") as stream:
+        yield stream
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(count)
+
+
+def fingerprint(path: Path) -> tuple[int, int, int] | None:
+    """It changes when the file does. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def check_writable(path: Path) -> None:

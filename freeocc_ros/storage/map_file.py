@@ -1,47 +1,38 @@
-"""The map file: a header with a checksum, then a MapState and any amendments to it, each as safetensors."""
+"""The map file: what it is, and how a whole one is saved and loaded."""
 
-import hashlib
-import os
-import struct
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import logging
+import sqlite3
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 
-from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.packing import packed_pieces, unpack
-from freeocc_ros.core.paging import pager
-from freeocc_ros.gaussians.state import MapState
-from freeocc_ros.storage.files import check_writable, flush_to_disk, replacing
+from freeocc_ros.gaussians.state import FragmentScope, MapChanges, MapState
+from freeocc_ros.storage.database.blobs import ZstdError
+from freeocc_ros.storage.database.connection import connect, settle_journal
+from freeocc_ros.storage.database.reader import read_map
+from freeocc_ros.storage.database.salvage import RowReader
+from freeocc_ros.storage.database.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
+from freeocc_ros.storage.database.writer import MapWriter
+from freeocc_ros.storage.files import check_writable, first_bytes, replacement
+from freeocc_ros.storage.legacy import records
 from freeocc_ros.storage.legacy.migration import load_legacy_map
 
-FORMAT_VERSION = 3
-SIGNATURE = b"FREEOCC\n"
-_HEADER = struct.Struct("<8sQ32sQ")
-_LENGTH_BYTES = 8
+log = logging.getLogger(__name__)
+
+_VERSION, _APPLICATION = slice(60, 64), slice(68, 72)  # in SQLite's header
 
 
-@dataclass(frozen=True)
-class Seal:
-    """What a file's header says of its body."""
-
-    length: int = 0
-    digest: Any = field(default_factory=hashlib.sha256)  # a copy of it can go on
-
-    @property
-    def header(self) -> bytes:
-        return _HEADER.pack(SIGNATURE, FORMAT_VERSION, self.digest.digest(), self.length)
+class UnreadableMapError(UserError):
+    """Nothing of a map can be made out in a file."""
 
 
 def is_map_file(path: Path) -> bool:
-    return _starts_with(path, SIGNATURE)
-
-
-def has_seal(path: Path, seal: Seal) -> bool:
-    return _starts_with(path, seal.header)
+    with suppress(OSError):
+        start = first_bytes(path, _APPLICATION.stop)
+        return start.startswith(records.SIGNATURE) or start[_APPLICATION] == APPLICATION_ID
+    return False
 
 
 def check_target(path: Path) -> None:
@@ -52,64 +43,54 @@ def check_target(path: Path) -> None:
 
 
 def save_map(path: Path, state: MapState) -> None:
+    write_whole(path, state, MapWriter())
+
+
+def write_whole(path: Path, state: MapState, writer: MapWriter) -> None:
     check_target(path)
-    with replacing(path) as stream:
-        _append(stream, Seal(), state)
+    scopes = [FragmentScope(None, np.array([one.id for one in part.submaps], np.int64)) for part in state.fragments]
+    with replacement(path) as partial:
+        with closing(connect(partial)) as connection:
+            # Nobody sees this file until it is whole and on the disk.
+            connection.execute("PRAGMA journal_mode = OFF")
+            connection.execute("PRAGMA synchronous = OFF")
+            create_tables(connection)
+            writer.write(connection, MapChanges(state, scopes))
+        settle_journal(path)
 
 
-def load_map(path: Path) -> MapState:
+def load_map(path: Path, features: bool = True) -> MapState:
+    """Of a damaged file, all that is intact; `loss` then says what is not.
+
+    Without `features`, the patches' embeddings are not read. Such a map is only for looking at.
+    """
     try:
-        with path.open("rb") as stream:
-            signature, version, digest, length = _HEADER.unpack(stream.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
-            if signature != SIGNATURE:
-                raise UserError(f"{path} is not a map file. Make one with `freeocc map`.")
-            if version > FORMAT_VERSION:
-                raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
-            if version < FORMAT_VERSION:
-                return load_legacy_map(path)
-            start, size = _HEADER.size, stream.seek(0, os.SEEK_END)
-            body, found = pager.zeros((max(min(length, size - start), 0),), np.dtype("u1")), hashlib.sha256()
-            stream.seek(start)
-            for part in pager.in_parts(len(body)):
-                stream.readinto(body[part].data)
-                found.update(body[part].data)
+        state = _load(path, features)
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
-    if version < 1 or found.digest() != digest or len(body) != length:
-        raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
-    try:
-        return unpack(MapState, next(_records(body)))
-    except (ValueError, LookupError) as error:
-        raise UserError(f"{path} is damaged: {error}") from error
+    except sqlite3.Error as error:
+        raise UserError(f"Cannot read the map {path}: {error}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ZstdError) as error:
+        raise UnreadableMapError(f"{path} is damaged: {error}. Use another copy of it.") from error
+    if state.loss:
+        log.warning("%s", describe_loss(path, state))
+    return state
 
 
-def _starts_with(path: Path, start: bytes) -> bool:
-    try:
-        with path.open("rb") as stream:
-            return stream.read(len(start)) == start
-    except OSError:
-        return False
+def describe_loss(path: Path, state: MapState) -> str:
+    return f"{path} is damaged, and has lost {state.loss}. All else was read. Space in a lost block is unknown."
 
 
-def _append(stream: BinaryIO, seal: Seal, record: MapState) -> Seal:
-    """The header takes the record in only once it is on the disk, so a crash leaves the file as it was."""
-    pieces, digest = packed_pieces(record), seal.digest.copy()
-    length = sum(map(len, pieces))
-    stream.seek(_HEADER.size + seal.length)
-    prefix, padding = length.to_bytes(_LENGTH_BYTES, "little"), bytes(-length % _LENGTH_BYTES)
-    for piece in (memoryview(prefix), *pieces, memoryview(padding)):
-        for part in pager.in_parts(len(piece)):
-            digest.update(piece[part])
-            stream.write(piece[part])
-    seal = Seal(stream.tell() - _HEADER.size, digest)
-    flush_to_disk(stream)
-    stream.seek(0)
-    stream.write(seal.header)
-    return seal
-
-
-def _records(body: Array) -> Iterator[Array]:
-    while len(body):
-        end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES].tobytes(), "little")
-        yield body[_LENGTH_BYTES:end]
-        body = body[end + -end % _LENGTH_BYTES :]
+def _load(path: Path, features: bool) -> MapState:
+    start = first_bytes(path, _APPLICATION.stop)
+    if start.startswith(records.SIGNATURE):
+        return load_legacy_map(path)
+    if start[_APPLICATION] != APPLICATION_ID:
+        raise UnreadableMapError(f"{path} is not a map file. Make one with `freeocc map`.")
+    if (version := int.from_bytes(start[_VERSION], "big")) > FORMAT_VERSION:
+        raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
+    with ExitStack() as cleanup:
+        file = RowReader(path, cleanup)
+        if file.header is None:
+            raise ValueError("both copies of its header are lost")
+        return read_map(file, file.header, features)

@@ -28,8 +28,9 @@ class SavedMap:
         self.config = config or Config()
 
     @classmethod
-    def open(cls, path: Path | str, config: Config | None = None) -> "SavedMap":
-        return cls(load_map(Path(path)), config)
+    def open(cls, path: Path | str, config: Config | None = None, features: bool = True) -> "SavedMap":
+        """Without `features` it opens sooner, and serves for geometry alone."""
+        return cls(load_map(Path(path), features), config)
 
     @property
     def gaussians(self) -> Array:

@@ -68,6 +68,7 @@ class Summary:
     tagged_share: float  # of the occupied voxels
     things: list[Thing]
     settings: dict[str, Any]
+    loss: str | None  # what damage to the file has cost
 
 
 def summarise(saved: SavedMap) -> Summary:
@@ -98,6 +99,7 @@ def summarise(saved: SavedMap) -> Summary:
         tagged_share=round(int(np.count_nonzero(voxels["patch"] != UNTAGGED)) / max(len(voxels), 1), 3),
         things=things.get(MAIN, []),
         settings=json.loads(state.settings),
+        loss=state.loss or None,
     )
 
 
@@ -114,6 +116,8 @@ def describe(s: Summary) -> str:
         "Semantics": f"{s.tagged_share:.0%} of the voxels tagged by {s.encoder}" if s.encoder else "none",
     }
     lines = [f"{name:<11}{value}" for name, value in rows.items()]
+    if s.loss:
+        lines += [f"Damaged    {s.loss} are lost"]
     if not s.scaled:
         lines += [f"Scale      {UNSCALED}"]
     lines += _list_things(s.things)

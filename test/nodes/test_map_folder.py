@@ -23,6 +23,14 @@ def test_only_the_same_run_finds_its_last_autosave(tmp_path):
         assert not MapFolder(LiveConfig(map_dir=str(tmp_path), run=run)).autosave.exists()
 
 
+@pytest.mark.parametrize(
+    "name", ["autosave", "autosave/hall.1.freeocc/x", "a/../autosave", "~/x", "~", "~nobody-here/x"]
+)
+def test_no_save_gets_in_the_way_of_autosaves_or_mistakes_the_home_folder(tmp_path, name):
+    with pytest.raises(UserError, match=r"kept for autosaves|not a file inside|no usable path"):
+        MapFolder(LiveConfig(map_dir=str(tmp_path / "maps"))).locate_target(name)
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     root = tmp_path_factory.mktemp("home") / "maps"

@@ -70,7 +70,7 @@ def test_geometry_outlives_a_missing_model_beside_another_robot_and_ctrl_c_saves
         suite.process.wait()
         assert len(family) == 5
         assert not any(child.is_running() for child in family)
-    (autosave,) = suite.maps.glob("autosave/*")
+    (autosave,) = suite.maps.glob("autosave/*.freeocc")
     assert load_map(autosave).fused == fused
     assert f"Saved the map as {autosave}" in suite.log
-    assert not other.maps.exists()
+    assert not list(other.maps.rglob("*.freeocc"))

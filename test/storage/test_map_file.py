@@ -1,8 +1,10 @@
 import errno
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +14,12 @@ from hypothesis import strategies as st
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import PoseCorrection
-from freeocc_ros.core.packing import pack
-from freeocc_ros.storage.map_file import FORMAT_VERSION, load_map, save_map
+from freeocc_ros.storage.database.schema import FORMAT_VERSION
+from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.layouts import furnished_room
 
 from ..mapping_tools import Mapper, contents
+from .lives import essence
 
 ROOM = furnished_room()
 
@@ -47,25 +50,37 @@ def test_saving_and_loading_midway_changes_nothing(tmp_path_factory, split, voxe
     assert contents(resumed.grid) == contents(unbroken.grid)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.floats(0, 1, exclude_max=True), st.booleans())
-def test_any_damage_is_noticed(state, tmp_path_factory, where, cut):
-    path = tmp_path_factory.mktemp("maps") / "damaged.map"
-    save_map(path, state)
-    content = bytearray(path.read_bytes())
-    at = int(where**4 * len(content))
-    content[at] ^= 1
-    path.write_bytes(content[:at] if cut else content)
-    with pytest.raises(UserError, match=r"damaged|not a map file|map format"):
-        load_map(path)
-
-
 def test_a_newer_format_is_refused_by_name(saved):
-    content = bytearray(saved.read_bytes())
-    content[8] = FORMAT_VERSION + 1
-    saved.write_bytes(content)
+    with closing(sqlite3.connect(saved)) as database:
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     with pytest.raises(UserError, match=f"format {FORMAT_VERSION + 1}.*Upgrade"):
         load_map(saved)
+
+
+def test_a_map_is_one_file_that_opens_where_nothing_can_be_written(state, saved):
+    script = "import sys; from freeocc_ros.storage.saved_map import *; print(SavedMap.open(sys.argv[1]).state.fused)"
+    assert list(saved.parent.iterdir()) == [saved]
+    saved.chmod(0o444)
+    saved.parent.chmod(0o555)
+    # Root would write all the same.
+    bound = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    assert subprocess.check_output([*bound, sys.executable, "-c", script, saved], text=True) == f"{state.fused}\n"
+
+
+@pytest.mark.parametrize("ending", ["-journal", "-wal"])
+def test_a_file_that_is_named_like_a_journal_is_left_alone(state, saved, ending):
+    (notes := saved.with_name(saved.name + ending)).write_text("mine")
+    save_map(saved, state)
+    assert essence(load_map(saved)) == essence(state)
+    assert notes.read_text() == "mine"
+
+
+def test_another_programs_database_is_no_map(state, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "bag.db3")) as database:
+        database.execute("CREATE TABLE messages (data)")
+    for attempt in (load_map, lambda path: save_map(path, state)):
+        with pytest.raises(UserError, match="not a map file"):
+            attempt(path)
 
 
 def test_only_a_map_is_ever_overwritten(state, tmp_path):
@@ -82,7 +97,7 @@ def test_a_full_disk_leaves_the_last_map(state, saved, monkeypatch):
     monkeypatch.setattr(os, "fsync", refuse)
     with pytest.raises(UserError, match="No space left"):
         save_map(saved, replace(state, frame_id="other"))
-    assert pack(load_map(saved)) == pack(state)
+    assert essence(load_map(saved)) == essence(state)
     assert list(saved.parent.iterdir()) == [saved]
 
 
@@ -93,4 +108,4 @@ def test_a_kill_during_a_save_leaves_the_last_map(state, saved):
         "    stream.write(b'half'); stream.flush(); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", script, saved], check=False).returncode == -signal.SIGKILL
-    assert pack(load_map(saved)) == pack(state)
+    assert essence(load_map(saved)) == essence(state)

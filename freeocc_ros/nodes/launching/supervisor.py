@@ -8,11 +8,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import yaml
 
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.nodes.launching.claims import claim
 from freeocc_ros.nodes.launching.running import USER_ERROR, checked_namespace
 from freeocc_ros.nodes.launching.suite import GRACE_S, RESPAWN_DELAY_S, plan
 
@@ -29,7 +31,10 @@ def supervise(settings: Mapping[str, Any], only: str, namespace: str) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
-    with tempfile.NamedTemporaryFile("w", prefix="freeocc-", suffix=".yaml", encoding="utf-8") as file:
+    with ExitStack() as held:
+        for name in names:
+            held.enter_context(claim(f"up {namespace}/{name}", f"`freeocc up` in {namespace}"))
+        file = held.enter_context(tempfile.NamedTemporaryFile("w", prefix="freeocc-", suffix=".yaml", encoding="utf-8"))
         yaml.safe_dump({"/**": {"ros__parameters": parameters | sim_time}}, file)
         file.flush()
         arguments = ["--ros-args", "-r", f"__ns:={namespace}", "--params-file", file.name]
@@ -42,8 +47,9 @@ def supervise(settings: Mapping[str, Any], only: str, namespace: str) -> None:
         finally:
             for child in children:
                 child.process.terminate()
-            for child in children:
-                child.reap()
+            failed = [name for name, child in zip(names, children, strict=True) if not child.reap()]
+        if failed:
+            raise UserError(f"{', '.join(failed)} did not end well, for the reason above.")
 
 
 class _Child:
@@ -63,10 +69,12 @@ class _Child:
         log.warning("%s ended with status %d, and is being restarted.", self._name, status)
         self.process = subprocess.Popen(self._command)
 
-    def reap(self) -> None:
+    def reap(self) -> bool:
+        """Returns whether it ended well. One that was still starting ends by the signal, with nothing to lose."""
         try:
-            self.process.wait(GRACE_S)
+            return self.process.wait(GRACE_S) in (0, -signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
         except subprocess.TimeoutExpired:
             log.warning("%s did not end by itself, and was killed.", self._name)
             self.process.kill()
             self.process.wait()
+            return False

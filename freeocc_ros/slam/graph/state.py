@@ -1,11 +1,13 @@
 """The slam stage's share of a map. Every pose in it hangs on a submap, so the map's anchor poses have the last word."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import MAIN, Trajectory
+from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.graph.database import Snapshot
 
 NO_SUBMAP = -1
@@ -20,6 +22,12 @@ class AnchoredPoses:
     poses: Array = field(default_factory=lambda: np.zeros((0, 4, 4)))  # (N, 4, 4) float64, fragment_from_camera
     fragments: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) int64
     submaps: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) int64
+
+    @classmethod
+    def of(cls, anchors: Mapping[tuple[int, int], Pose]) -> "AnchoredPoses":
+        """From anchor poses by fragment and submap."""
+        fragments, submaps = np.array(list(anchors), np.int64).reshape(-1, 2).T.copy()
+        return cls(np.array(list(anchors.values()), float).reshape(-1, 4, 4), fragments, submaps)
 
     def __len__(self) -> int:
         return len(self.poses)

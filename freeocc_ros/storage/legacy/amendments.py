@@ -4,9 +4,8 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.paging import pager
+from freeocc_ros.storage.database.blobs import block_keys
 from freeocc_ros.storage.legacy.records import Record, unpack
-
-_BLOCK_KEY = np.array([1 << 42, 1 << 21, 1])
 
 
 def amended(first: Record, amendments: list[Record]) -> Record:
@@ -41,10 +40,10 @@ def _with_gaussians(fragment: Record, newest_first: list[Record], first: Record)
     for part, blocks in history:
         if part.id == fragment.id:
             parts.append(part)
-            rows.append(np.flatnonzero(~np.isin((part.cells >> 3) @ _BLOCK_KEY, spoken_for)))
+            rows.append(np.flatnonzero(~np.isin(block_keys(part.cells >> 3), spoken_for)))
             if blocks is None:
                 break
-            spoken_for = np.union1d(spoken_for, blocks @ _BLOCK_KEY)
+            spoken_for = np.union1d(spoken_for, block_keys(blocks))
     gaussians, cells = [part.gaussians for part in parts], [part.cells for part in parts]
     return _with(fragment, gaussians=pager.gather(gaussians, rows), cells=pager.gather(cells, rows))
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
-from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
@@ -22,11 +21,8 @@ _FIELDS = "last_seen", "mean", "covariance", "weight", "log_odds", "support", "c
 
 
 def load_legacy_map(path: Path) -> MapState:
-    try:
-        first, *amendments = read_records(path)
-        return _map(amended(first, amendments))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise UserError(f"{path} is damaged: {error}") from error
+    first, *amendments = read_records(path)
+    return _map(amended(first, amendments))
 
 
 def _map(old: Record) -> MapState:

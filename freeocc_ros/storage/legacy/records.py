@@ -17,7 +17,6 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.tensor_buffers import tensor_views
 
@@ -42,7 +41,7 @@ def read_records(path: Path) -> list[Record]:
             stream.readinto(body[part].data)
             found.update(body[part].data)
     if version not in (1, 2) or found.digest() != digest or len(body) != length:
-        raise UserError(f"{path} is damaged or cut short: its checksum is wrong. Use another copy of it.")
+        raise ValueError("its checksum is wrong, or it is cut short")
     return [unpack(buffer) for buffer in ([body] if version == 1 else _buffers(body))]
 
 
