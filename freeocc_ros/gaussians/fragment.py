@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, widen
+from freeocc_ros.core.blocks import widen
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import MOVING, SweptBlocks
@@ -130,7 +130,7 @@ class Fragment:
         self._vacated = self.blocks.rows
         self._attach([Submap.restore(deepcopy(submap), self.blocks.voxel) for submap in state.submaps])
         if state.damaged is not None and len(state.damaged):
-            self.withdraw(SweptBlocks(state.damaged, ~np.zeros((len(state.damaged), SIDE), np.uint64)))
+            self.withdraw(state.within_reach_of_damage())
 
     def _state(self, id: int, rows: Array, submap_ids: Iterable[int]) -> FragmentState:
         blocks, lasting = self.blocks, members.lasting(self.blocks, rows)

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import Pose
@@ -46,7 +49,16 @@ class FragmentState:
     submaps: list[SubmapState]
     position: Array | None  # (3,) of the camera at the last keyframe
     free: FreeEvidence | None = None  # if absent, what the submaps saw free counts as seen once
-    damaged: Array | None = None  # (L, 3) int32 blocks whose Gaussians were lost, and in which nothing may be free
+    damaged: Array | None = None  # (L, 3) int32 blocks whose Gaussians may have been lost
+
+    def within_reach_of_damage(self) -> SweptBlocks:
+        """The voxels that lost Gaussians could have filled: those of their blocks, and the next ones all round."""
+        voxels = VoxelSet()
+        if self.damaged is not None:
+            one = VoxelSet.of(np.indices((SIDE + 2,) * 3, np.int32).reshape(3, -1).T.copy() - 1).content()
+            for step, bits in zip(one.blocks, one.bits, strict=True):
+                voxels.add(SweptBlocks(self.damaged + step, np.tile(bits, (len(self.damaged), 1))))
+        return voxels.content()
 
 
 @dataclass(frozen=True)

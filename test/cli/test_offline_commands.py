@@ -86,8 +86,10 @@ def test_bad_input_is_refused_and_the_old_map_stays(freeocc, mapping, frames, tm
     assert (tmp_path / "room.map").read_bytes() == mapping.path.read_bytes()
 
 
-def test_a_damaged_map_is_refused(freeocc, mapping, tmp_path):
+def test_a_damaged_map_states_its_loss_and_is_refused_only_if_nothing_is_left(freeocc, mapping, tmp_path):
     (tmp_path / "cut.map").write_bytes(mapping.path.read_bytes()[:-100])
+    assert "has lost" in freeocc("query", tmp_path / "cut.map", "sofa", "--json").stderr
+    (tmp_path / "cut.map").write_bytes(mapping.path.read_bytes()[:100])
     assert "damaged" in refusal(freeocc, "query", tmp_path / "cut.map", "sofa", "--json")
 
 

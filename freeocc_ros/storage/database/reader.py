@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import BlockIndex, VoxelSet
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNTAGGED, SweptBlocks
 from freeocc_ros.gaussians.state import Appearance, FragmentState, MapState, SubmapState, SweptLayer, anchors_of
+from freeocc_ros.map.splats import NEIGHBOURS
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
 from freeocc_ros.storage.database import schema
 from freeocc_ros.storage.database.blobs import block_keys, records, to_floats
-from freeocc_ros.storage.database.blocks import BlockCollector, blocks_seen_free
+from freeocc_ros.storage.database.blocks import BlockCollector, blocks_seen_free, observed_free
 from freeocc_ros.storage.database.salvage import RowReader
 
 
@@ -62,7 +64,7 @@ def _fragments(file: RowReader, voxel: float, incomplete: bool) -> list[Fragment
         gaussians, cells, evidence, intact = collectors[id].finish()
         fragment = FragmentState(id, gaussians, cells, submaps[id], positions.get(id), evidence)
         if schema.SUBMAPS in file.lost:
-            fragment = _with_lost_submaps(fragment)
+            fragment = _with_lost_submaps(fragment, voxel)
         if incomplete or schema.BLOCKS in file.lost:
             fragment = _with_lost_blocks(fragment, intact, voxel)
         fragments.append(fragment)
@@ -74,16 +76,26 @@ def _mask(blob: bytes) -> SweptBlocks:
     return SweptBlocks(stored["block"].copy(), stored["bits"].copy())
 
 
-def _with_lost_submaps(part: FragmentState) -> FragmentState:
-    """Any anchor will do for Gaussians that lie in place already."""
+def _with_lost_submaps(part: FragmentState, voxel: float) -> FragmentState:
+    """Any anchor will do for Gaussians that lie in place. The first takes the free space that no other accounts for."""
     ids = np.setdiff1d(part.gaussians["submap"], [submap.id for submap in part.submaps]).astype(int).tolist()
     bare = [SubmapState(id, np.eye(4), _mask(b""), None, np.zeros((0, 3), np.float32)) for id in ids]
+    if bare and part.free:
+        bits = np.packbits(part.free.views, axis=1, bitorder="little").view(np.uint64)
+        unclaimed = VoxelSet(SweptBlocks(part.free.blocks, bits))
+        for space in observed_free(part.submaps, voxel):
+            unclaimed.remove(space)
+        bare[0] = replace(bare[0], swept=unclaimed.content(np.flatnonzero(unclaimed.bits.any(axis=1))))
     return replace(part, submaps=part.submaps + bare)
 
 
 def _with_lost_blocks(part: FragmentState, intact: Array, voxel: float) -> FragmentState:
-    claimed = np.unique(blocks_seen_free(part.submaps, voxel), axis=0)
-    return replace(part, damaged=claimed[~np.isin(block_keys(claimed), block_keys(intact))])
+    """Any block without a row may have had one. Only those in or beside free space matter."""
+    near, claimed = BlockIndex(), np.unique(blocks_seen_free(part.submaps, voxel), axis=0)
+    for step in NEIGHBOURS:
+        near.add(claimed + step)
+    blocks = near.blocks[1 : near.size]
+    return replace(part, damaged=blocks[~np.isin(block_keys(blocks), block_keys(intact))])
 
 
 def _with_patches(patches: PatchUpdate, file: RowReader, most: int, length: int) -> PatchUpdate:
