@@ -16,7 +16,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 
 if TYPE_CHECKING:
-    from freeocc_ros.nodes.tools.probe import Hearing
+    from freeocc_ros.nodes.tools.probe import CameraReport
 
 _GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "scipy.spatial")
 _SEMANTIC_MODULES = ("torch", "tokenizers")
@@ -118,7 +118,7 @@ def _load(module: str, fix: str) -> None:
         raise UserError(f"{module} does not load ({first_line(error)}). {fix}") from error
 
 
-def _judge_images(heard: "Hearing") -> Iterator[Finding]:
+def _judge_images(heard: "CameraReport") -> Iterator[Finding]:
     frame = heard.frame
     size = f"{frame.camera.width}x{frame.camera.height}"
     yield Finding("camera", "ok", f"{size} frames at {heard.rate:.0f} Hz, from {heard.topic}.")
@@ -131,7 +131,7 @@ def _judge_images(heard: "Hearing") -> Iterator[Finding]:
         yield Finding("camera", "fail", f"Only {share:.0%} of the pixels have a depth. {fix}")
 
 
-def _judge_poses(heard: "Hearing", config: Config) -> Iterator[Finding]:
+def _judge_poses(heard: "CameraReport", config: Config) -> Iterator[Finding]:
     frame, names, lens = heard.frame, config.input, heard.frame_id
     if frame.map_pose is not None:
         yield Finding("poses", "ok", f"{lens} has a pose in {names.map_frame}.")

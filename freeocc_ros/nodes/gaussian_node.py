@@ -6,10 +6,13 @@ from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.map.exchange import Feed
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.map_files import MapFiles
+from freeocc_ros.nodes.messages.keyframes import SlamUpdate
+from freeocc_ros.nodes.messages.tracking import RunStart, TrackingChanges
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import Origin, Receiver, Sender, SlamState, Step
+from freeocc_ros.nodes.transport.links import Receiver, Sender
 from freeocc_ros.nodes.transport.pacing import Throttle
+from freeocc_ros.nodes.transport.tracking_changes import TrackingDiffer, applied
 from freeocc_ros.nodes.transport.view_feed import ViewFeed
 from freeocc_ros.refinement.stage import Refiner
 
@@ -25,7 +28,7 @@ class GaussianNode(StageNode):
         self._refiner = Refiner(self.config, GaussianStage(self.config))
         self._view_seconds = 0.0
 
-        self._origin = Sender(self, links.ORIGIN, self._describe_origin)
+        self._run_start = Sender(self, links.RUN_START, self._describe_run_start)
         self._gaussians = Sender(self, links.GAUSSIANS, lambda: self._stage.snapshot())
         self._patches = Sender(self, links.PATCHES, lambda: self._stage.patch_snapshot())
         self._voxels = Sender(self, links.VOXELS, lambda: self._stage.snapshot())
@@ -64,10 +67,10 @@ class GaussianNode(StageNode):
         stage.forget_changes()  # the snapshots below say it all
         self._voxels_feed = Feed(stage.blocks)
         self._voxels_feed.skip()
-        for sender in (self._origin, self._gaussians, self._voxels, self._patches, self._detached, self._views):
+        for sender in (self._run_start, self._gaussians, self._voxels, self._patches, self._detached, self._views):
             sender.restart(self._epoch)
 
-    def _fuse(self, step: Step) -> None:
+    def _fuse(self, step: SlamUpdate) -> None:
         if self._steps.epoch != self._epoch or not (step.correction or step.keyframe):
             return
         if step.correction:
@@ -105,12 +108,13 @@ class GaussianNode(StageNode):
     def _send_detached(self) -> None:
         self._detached.send_changes(lambda: self._stage.detached_changes())
 
-    def _describe_origin(self) -> Origin:
-        return Origin(self._stage.next_keyframe_id, SlamState(self._stage.tracking, self._fix))
+    def _describe_run_start(self) -> RunStart:
+        return RunStart(self._stage.next_keyframe_id, TrackingDiffer().changes(self._stage.tracking, self._fix))
 
-    def _keep_tracking(self, slam: SlamState) -> None:
+    def _keep_tracking(self, changes: TrackingChanges) -> None:
         if self._tracking.epoch == self._epoch:
-            self._stage.tracking, self._fix = slam.tracking, slam.fix
+            with self.health.attempting("tracking kept"):
+                self._stage.tracking, self._fix = applied(self._stage.tracking, changes), changes.fix
             if len(self._stage):
                 self._files.mark_unsaved()
 
@@ -120,7 +124,7 @@ class GaussianNode(StageNode):
 
     def _send_view(self) -> None:
         if self._views.heard and (view := self._feed.take()):
-            self._view_seconds = 8e-6 * self._views.send(Step(keyframe=view)) / self.config.live.view_bandwidth
+            self._view_seconds = 8e-6 * self._views.send(view) / self.config.live.view_bandwidth
             self._view_pace.request()
 
     def _refine(self) -> None:

@@ -4,10 +4,11 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from freeocc_ros.core.threads import background_worker
 from freeocc_ros.nodes import warmup
+from freeocc_ros.nodes.messages.semantics import CompressedView
 from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import Receiver, Sender, Step
+from freeocc_ros.nodes.transport.links import Receiver, Sender
 from freeocc_ros.nodes.transport.view_feed import decompress
 from freeocc_ros.semantics.stage import SemanticStage
 
@@ -34,10 +35,10 @@ class SemanticNode(StageNode):
         self._stage.forget()
         self._features.epoch = self._views.epoch
 
-    def _offer(self, step: Step) -> None:
-        if step.keyframe and self._views.epoch == self._features.epoch:
+    def _offer(self, view: CompressedView) -> None:
+        if self._views.epoch == self._features.epoch:
             with self.health.attempting("views"):
-                self._stage.offer(decompress(step.keyframe))
+                self._stage.offer(decompress(view))
 
     async def _encode(self) -> None:
         if not (self._model.ready and self._stage.pending):

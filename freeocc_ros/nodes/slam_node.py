@@ -13,13 +13,16 @@ from freeocc_ros.core.rotations import quaternion_from_matrix
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.messages import conversions
+from freeocc_ros.nodes.messages.keyframes import SlamUpdate
+from freeocc_ros.nodes.messages.tracking import RunStart
 from freeocc_ros.nodes.messages.vectors import header, stamped_pose
 from freeocc_ros.nodes.slam_session import SlamSession
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.tf_output import TfOutput
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import NO_EPOCH, Origin, Receiver, Sender, SlamState, Step
+from freeocc_ros.nodes.transport.links import NO_EPOCH, Receiver, Sender
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
+from freeocc_ros.nodes.transport.tracking_changes import TrackingDiffer
 from freeocc_ros.recordings.sync.messages import frame_name, frame_of
 from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.stage import WARNINGS
@@ -27,6 +30,7 @@ from freeocc_ros.slam.stage import WARNINGS
 _POLL_S = 0.02
 _LONGEST_TURN_S = 0.1
 _SHARE_EVERY_S = 2.0
+_SHARE_REST_PER_WORK = 100.0
 _SHARED_BYTES_PER_S = 1e6
 
 
@@ -36,7 +40,7 @@ class SlamNode(StageNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         warmup.slam(self.config)
-        self._session = SlamSession(self.config, 0, SlamState(TrackingState()))
+        self._session = SlamSession(self.config, RunStart(0, TrackingDiffer().changes(TrackingState(), None)))
         self._camera: CameraInput | None = None
         self._share_seconds = _SHARE_EVERY_S
         self._tf = TfOutput(self)
@@ -44,9 +48,9 @@ class SlamNode(StageNode):
         self._uncertain_pose = self.create_publisher(PoseWithCovarianceStamped, "pose_with_covariance", 10)
         self._path = LatchedOutput(self, Path, "path", self._path_so_far, SLOW_OUTPUT)
         self._steps = Sender(self, links.keyframes(self.config), self._make_up_for_losses)
-        self._tracking = Sender(self, links.TRACKING, lambda: self._session.state())
+        self._tracking = Sender(self, links.TRACKING, lambda: self._session.tracking_snapshot())
         self._share = Throttle(self, lambda: self._share_seconds, self._share_tracking)
-        self._origin = Receiver(self, links.ORIGIN, self._begin)
+        self._run_start = Receiver(self, links.RUN_START, self._begin)
         if self.config.live.path_topic:
             self.create_subscription(Path, self.config.live.path_topic, self._follow_path, 1)
         self.health.backlogs.append(lambda: self._camera.pending if self._camera else 0)
@@ -63,12 +67,12 @@ class SlamNode(StageNode):
         if self._camera:
             self._camera.examine()
 
-    def _begin(self, origin: Origin) -> None:
-        if self._origin.epoch != self._steps.epoch:
-            self._session = SlamSession(self.config, origin.next_keyframe_id, origin.slam)
+    def _begin(self, start: RunStart) -> None:
+        if self._run_start.epoch != self._steps.epoch:
+            self._session = SlamSession(self.config, start)
             self._tf.forget()
-            self._steps.restart(self._origin.epoch)
-            self._tracking.epoch = self._origin.epoch
+            self._steps.restart(self._run_start.epoch)
+            self._tracking.restart(self._run_start.epoch)
             self._path.changed()
 
     def _work(self) -> None:
@@ -83,9 +87,9 @@ class SlamNode(StageNode):
     def _process(self, frame: Frame, camera: CameraInput) -> None:
         result = self._session.process(frame)
         if result.correction:
-            self._steps.send(Step(correction=result.correction))
+            self._steps.send(SlamUpdate(correction=result.correction))
         for keyframe in result.keyframes:
-            self._steps.send(Step(keyframe=keyframe))
+            self._steps.send(SlamUpdate(keyframe=keyframe))
         if result.correction or result.keyframes:
             self._share.request()
             self._path.changed()
@@ -111,14 +115,16 @@ class SlamNode(StageNode):
             self._uncertain_pose.publish(conversions.with_covariance(message, pose, covariance))
 
     def _share_tracking(self) -> None:
-        """For the map file. It is sent whole, so the larger it is, the more seldom."""
-        size = self._tracking.send(self._session.state())
-        self._share_seconds = _SHARE_EVERY_S + size / _SHARED_BYTES_PER_S
+        """For the map file. Finding the changes reads the whole path, and a loop closure changes all of it."""
+        start = time.thread_time()
+        size = self._tracking.send(self._session.tracking_changes())
+        rest = _SHARE_REST_PER_WORK * (time.thread_time() - start)
+        self._share_seconds = max(_SHARE_EVERY_S, rest, size / _SHARED_BYTES_PER_S)
 
-    def _make_up_for_losses(self) -> Step:
+    def _make_up_for_losses(self) -> SlamUpdate:
         """The gaussian node has missed something, so it gets every correction again, and the present view."""
         self._session.stage.forget_views()
-        return Step(self._session.all_corrections())
+        return SlamUpdate(self._session.all_corrections())
 
     def _follow_path(self, message: Path) -> None:
         """The path is that of the robot's base, or of the camera where TF has no base."""

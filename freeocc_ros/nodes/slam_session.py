@@ -5,13 +5,17 @@ import numpy as np
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, PoseCorrection
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.nodes.transport.links import SlamState
+from freeocc_ros.nodes.messages.tracking import RunStart, TrackingChanges
+from freeocc_ros.nodes.transport.tracking_changes import TrackingDiffer, applied
+from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.stage import SlamResult, SlamStage
 
 
 class SlamSession:
-    def __init__(self, config: Config, first_keyframe_id: int, earlier: SlamState) -> None:
-        self.stage = SlamStage(config, first_keyframe_id, background=True, memory=earlier.tracking, fix=earlier.fix)
+    def __init__(self, config: Config, start: RunStart) -> None:
+        memory, fix = applied(TrackingState(), start.tracking), start.tracking.fix
+        self.stage = SlamStage(config, start.next_keyframe_id, background=True, memory=memory, fix=fix)
+        self._differ = TrackingDiffer()
         self._anchors: dict[int, tuple[Pose, int]] = {}
         self._scaled = True
 
@@ -29,5 +33,9 @@ class SlamSession:
         poses, fragments = map(np.array, zip(*self._anchors.values(), strict=True))
         return PoseCorrection(np.array(list(self._anchors)), poses, fragments, self._scaled)
 
-    def state(self) -> SlamState:
-        return SlamState(self.stage.memory(), self.stage.odometry_fix())
+    def tracking_changes(self) -> TrackingChanges:
+        return self._differ.changes(self.stage.memory(), self.stage.odometry_fix())
+
+    def tracking_snapshot(self) -> TrackingChanges:
+        self._differ = TrackingDiffer()
+        return self.tracking_changes()

@@ -7,11 +7,12 @@ import pytest
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.poses import transform
+from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.vectors import xyz_of
-from freeocc_ros.nodes.tools.onlooker import onlooker
+from freeocc_ros.nodes.tools.client_node import client_node
 from freeocc_ros.nodes.tools.watch import Watch
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import Receiver, Sender, Step
+from freeocc_ros.nodes.transport.links import Receiver, Sender
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.storage.saved_map import SavedMap
 from test.detached_tools import CAMERA, JOIN, PART, ROOM, two_parts, views
@@ -21,13 +22,13 @@ from test.mapping_tools import contents
 @pytest.fixture(scope="module")
 def suite(start):
     with start("semantics.enabled:=true", "live.report_interval:=0.1", nodes="gaussian,occupancy,query") as suite:
-        node = onlooker(suite.client, Config())
+        node = client_node(suite.client, Config())
         node.on_tick = lambda _: None
-        origin = Receiver(node, links.ORIGIN, lambda _: None)
+        run_start = Receiver(node, links.RUN_START, lambda _: None)
         senders = [Sender(node, link, lambda: None) for link in (links.keyframes(Config()), links.FEATURES)]
-        suite.until(lambda: origin.in_step and all(sender.heard for sender in senders))
+        suite.until(lambda: run_start.in_step and all(sender.heard for sender in senders))
         for sender in senders:
-            sender.restart(origin.epoch)
+            sender.restart(run_start.epoch)
         suite.until(
             lambda: "waiting" not in [suite.value("gaussian", f"received {n}") for n in ("keyframes", "features")]
         )
@@ -38,7 +39,7 @@ def suite(start):
 def show(suite, views):
     for keyframe, features in views:
         for sender, value, tally in (
-            (suite.steps, Step(keyframe=keyframe), "fused"),
+            (suite.steps, SlamUpdate(keyframe=keyframe), "fused"),
             (suite.features, features, "tagged"),
         ):
             if value:
@@ -61,7 +62,7 @@ def test_a_part_is_told_of_and_shown_until_it_joins(suite):
     assert all(f"detached part {PART}" in reply.message for reply in (sofa, cabinet))
     watch = Watch(suite.client)
     assert contents(watch.detached.grids[PART]) == contents(SavedMap(two_parts().state()).detached[PART])
-    suite.steps.send(Step(correction=JOIN))
+    suite.steps.send(SlamUpdate(correction=JOIN))
     suite.until(lambda: not watch.detached.grids)
     suite.settle()
     sofa = suite.client.ask("sofa")

@@ -134,8 +134,8 @@ def test_a_map_that_travels_in_parts_is_shown_only_whole(suite, room):
         suite.until(lambda: heard and heard[-1].width > small)
         suite.settle()
     assert all(cloud.width == small or cloud.width > 0.99 * copies * small for cloud in heard)
-    with Client() as onlooker:
-        assert len(Watch(onlooker).grid.occupied()) == heard[-1].width
+    with Client() as client:
+        assert len(Watch(client).grid.occupied()) == heard[-1].width
 
 
 def test_late_tf_is_waited_for_and_a_stale_pose_is_never_used(suite, room):

@@ -19,7 +19,7 @@ def keyframe(id, x=0.0, stamp=None):
 
 
 def drain(feed):
-    return [view.id for view in iter(feed.take, None)]
+    return [view.keyframe for view in iter(feed.take, None)]
 
 
 def test_a_view_survives_compression():

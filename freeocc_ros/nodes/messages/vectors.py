@@ -3,14 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
 from std_msgs.msg import ColorRGBA, Header
 
 
 def header(frame: str, stamp: float) -> Header:
-    message = Header(frame_id=frame)
-    message.stamp.sec, message.stamp.nanosec = divmod(round(stamp * 1e9), 10**9)
-    return message
+    return Header(frame_id=frame, stamp=time_of(stamp))
+
+
+def time_of(stamp: float) -> Time:
+    """The whole seconds are taken out first, so that a stamp which came from a message is that stamp again."""
+    whole, fraction = divmod(stamp, 1.0)
+    carry, nanoseconds = divmod(round(fraction * 1e9), 10**9)
+    return Time(sec=int(whole) + carry, nanosec=nanoseconds)
 
 
 def point(xyz: Iterable[float]) -> Point:

@@ -9,7 +9,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.tools.onlooker import onlooker
+from freeocc_ros.nodes.tools.client_node import client_node
 from freeocc_ros.recordings.capture import Capture
 
 _PATIENCE_S = 8.0
@@ -17,7 +17,7 @@ _SAMPLE_S = 1.0
 
 
 @dataclass(frozen=True)
-class Hearing:
+class CameraReport:
     topic: str  # of the colour images
     frame_id: str
     frame: Frame  # the last
@@ -25,9 +25,9 @@ class Hearing:
     losses: str  # empty unless many frames were unusable
 
 
-def listen(client: Client, config: Config) -> Hearing:
+def listen(client: Client, config: Config) -> CameraReport:
     """Raises UserError, with the likely fix, if no usable frames come."""
-    node = onlooker(client, config)
+    node = client_node(client, config)
     camera = CameraInput(node, lambda _: None)
     captures: list[Capture] = []
 
@@ -44,4 +44,4 @@ def listen(client: Client, config: Config) -> Hearing:
     gaps = [later.stamp - earlier.stamp for earlier, later in itertools.pairwise(captures)]
     rate = 1 / max(statistics.median(gaps or [_PATIENCE_S]), 1e-3)
     losses = str(health.values["dropped because"]) if health.counts["dropped"] > len(captures) / 2 else ""
-    return Hearing(str(health.values["camera"]), camera.frame_id, captures[-1].decode(), rate, losses)
+    return CameraReport(str(health.values["camera"]), camera.frame_id, captures[-1].decode(), rate, losses)

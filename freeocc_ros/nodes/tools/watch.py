@@ -8,7 +8,7 @@ from rclpy.parameter import parameter_value_to_python
 from freeocc_ros.core.config.loading import build_config, fields
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.client import Client
-from freeocc_ros.nodes.tools.onlooker import onlooker
+from freeocc_ros.nodes.tools.client_node import client_node
 from freeocc_ros.nodes.transport.links import DETACHED, VOXELS, Receiver
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -25,7 +25,7 @@ class Watch:
         self.robot = config.robot
         self.grid = VoxelGrid(config.map.voxel)
         self.detached = DetachedParts()
-        node = onlooker(client, config)
+        node = client_node(client, config)
         voxels, parts = Receiver(node, VOXELS, self.grid.apply), Receiver(node, DETACHED, self.detached.apply)
         if not client.wait(lambda: voxels.in_step and not voxels.partial, client.timeout):
             raise UserError("The gaussian node sent no map. Check that it runs, and see its log.")

@@ -5,23 +5,26 @@ misses one asks for a snapshot, which then travels in the same stream. A large v
 one before it has been taken in.
 """
 
+import dataclasses
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 from std_msgs.msg import UInt64
 
+from freeocc_ros import msg
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.frames import Keyframe, OdometryFix, PoseCorrection
-from freeocc_ros.core.packing import packed_pieces, unpack
-from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView
-from freeocc_ros.msg import Packet
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.packing import unpack
+from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate
+from freeocc_ros.nodes.messages import semantics, tracking
+from freeocc_ros.nodes.messages.keyframes import SlamUpdate, read_update, write_update
+from freeocc_ros.nodes.messages.packets import write_packet
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches
-from freeocc_ros.slam.graph.state import TrackingState
 
 Value = TypeVar("Value")
 
@@ -31,33 +34,11 @@ _RESTART_GAP = 10**8  # sequences start at the time in nanoseconds, so a jump th
 
 
 @dataclass(frozen=True)
-class Step:
-    """The correction applies first."""
-
-    correction: PoseCorrection | None = None
-    keyframe: Keyframe | None = None
-
-
-@dataclass(frozen=True)
-class SlamState:
-    """What outlives the slam node. Only `tracking` goes into a map file, since odometry does not outlast a run."""
-
-    tracking: TrackingState
-    fix: OdometryFix | None = None
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The map that the slam stage is to extend."""
-
-    next_keyframe_id: int
-    slam: SlamState
-
-
-@dataclass(frozen=True)
 class Link(Generic[Value]):
     name: str
-    kind: type[Value]
+    message: type
+    write: Callable[[Any, Value], None]  # into a message that has its headers
+    read: Callable[[Any], Value]
     depth: int  # of the queues at both ends
     lossy: bool = False  # an update is of use even if the one before it was lost
     split: Callable[[Value], list[Value]] = lambda value: [value]
@@ -75,19 +56,24 @@ class Link(Generic[Value]):
         return f"{self.topic}_acknowledgement"
 
 
-ORIGIN = Link("origin", Origin, 4)  # gaussian to slam
-TRACKING = Link("tracking", SlamState, 4, lossy=True)  # slam to gaussian
-VIEWS = Link("views", Step, DEEPEST_QUEUE, lossy=True)  # gaussian to semantic
-FEATURES = Link("features", FeatureView, 64, lossy=True)  # semantic to gaussian
-GAUSSIANS = Link("gaussians", BlockUpdate, 64, split=split_gaussians)  # gaussian to occupancy
-PATCHES = Link("patches", PatchUpdate, 64, split=split_patches)  # gaussian to query
-DETACHED = Link("detached", DetachedUpdate, 64, split=split_detached)  # gaussian to query
-VOXELS = Link("voxels", BlockUpdate, 64, split=split_gaussians)  # gaussian to query
+def packed(name: str, kind: type[Value], depth: int, split: Callable[[Value], list[Value]]) -> Link[Value]:
+    return Link(name, msg.Packet, write_packet, lambda packet: unpack(kind, packet.payload), depth, split=split)
 
 
-def keyframes(config: Config) -> Link[Step]:
+RUN_START = Link("run_start", msg.RunStart, tracking.write_run_start, tracking.read_run_start, 4)
+TRACKING = Link("tracking", msg.Tracking, tracking.write_tracking, tracking.read_tracking, 16)
+VIEWS = Link("views", msg.CompressedView, semantics.write_view, semantics.read_view, DEEPEST_QUEUE, lossy=True)
+FEATURES = Link("features", msg.Features, semantics.write_features, semantics.read_features, 64, lossy=True)
+PATCHES = Link("patches", msg.Patches, semantics.write_patches, semantics.read_patches, 64, split=split_patches)
+GAUSSIANS = packed("gaussians", BlockUpdate, 64, split_gaussians)  # gaussian to occupancy
+DETACHED = packed("detached", DetachedUpdate, 64, split_detached)  # gaussian to query
+VOXELS = packed("voxels", BlockUpdate, 64, split_gaussians)  # gaussian to query
+
+
+def keyframes(config: Config) -> Link[SlamUpdate]:
     """From slam to gaussian. Its queue is where a slow gaussian node sheds load."""
-    return Link("keyframes", Step, min(2 * config.live.backlog, DEEPEST_QUEUE), lossy=True)
+    depth = min(2 * config.live.backlog, DEEPEST_QUEUE)
+    return Link("keyframes", msg.SlamUpdate, write_update, read_update, depth, lossy=True)
 
 
 class Sender(Generic[Value]):
@@ -99,11 +85,12 @@ class Sender(Generic[Value]):
     def __init__(self, node: StageNode, link: Link[Value], snapshot: Callable[[], Value | None]) -> None:
         self.epoch = NO_EPOCH
         self._health, self._link, self._snapshot = node.health, link, snapshot
+        self._frame, self._clock = node.config.input.map_frame, node.get_clock()
         self._sequence = time.time_ns()
         self._last_snapshot = self._last_beat = 0
         self._parts: deque[Value] = deque()  # of the value on its way
         self._owed: Callable[[], Value] | None = None
-        self._publisher = node.create_publisher(Packet, link.topic, link.depth)
+        self._publisher = node.create_publisher(link.message, link.topic, link.depth)
         node.create_subscription(UInt64, link.request_topic, self._answer, 1)
         node.create_subscription(UInt64, link.acknowledgement_topic, self._go_on, 10)
         node.on_tick(self._beat)
@@ -168,13 +155,16 @@ class Sender(Generic[Value]):
         self._last_beat = self._sequence
 
     def _publish(self, value: Value | None, snapshot: bool = False) -> int:
-        packet = Packet(epoch=self.epoch, sequence=self._sequence, snapshot=snapshot, partial=bool(self._parts))
+        message, size = self._link.message(), _bytes_in(value)
+        message.header.frame_id, message.header.stamp = self._frame, self._clock.now().to_msg()
+        stream = message.stream
+        stream.epoch, stream.sequence, stream.snapshot = self.epoch, self._sequence, snapshot
+        stream.partial, stream.empty = bool(self._parts), value is None
         if value is not None:
-            for piece in packed_pieces(value):
-                packet.payload.frombytes(piece)
-            self._health.counts[f"{self._link.name} kB"] += len(packet.payload) // 1000
-        self._publisher.publish(packet)
-        return len(packet.payload)
+            self._link.write(message, value)
+            self._health.counts[f"{self._link.name} kB"] += size // 1000
+        self._publisher.publish(message)
+        return size
 
 
 class Receiver(Generic[Value]):
@@ -195,32 +185,45 @@ class Receiver(Generic[Value]):
         self._requests = node.create_publisher(UInt64, link.request_topic, 1)
         self._acknowledgements = node.create_publisher(UInt64, link.acknowledgement_topic, 10)
         self._health.values[f"received {link.name}"] = "waiting"
-        node.create_subscription(Packet, link.topic, self._receive, link.depth)
+        node.create_subscription(link.message, link.topic, self._receive, link.depth)
 
-    def _receive(self, packet: Packet) -> None:
-        expected = self._sequence + bool(packet.payload or packet.snapshot)
-        if 0 < packet.sequence - expected < _RESTART_GAP:
-            self._health.counts[f"{self._link.name} missed"] += packet.sequence - expected
-        self.in_step = packet.snapshot or (self.in_step and packet.sequence == expected)
-        self._sequence = packet.sequence
-        if packet.snapshot:
-            self._health.counts["new maps"] += self.epoch not in (NO_EPOCH, packet.epoch)
-            self.epoch = packet.epoch
+    def _receive(self, message: Any) -> None:
+        stream, name = message.stream, self._link.name
+        expected = self._sequence + (stream.snapshot or not stream.empty)
+        if 0 < stream.sequence - expected < _RESTART_GAP:
+            self._health.counts[f"{name} missed"] += stream.sequence - expected
+        self.in_step = stream.snapshot or (self.in_step and stream.sequence == expected)
+        self._sequence = stream.sequence
+        if stream.snapshot:
+            self._health.counts["new maps"] += self.epoch not in (NO_EPOCH, stream.epoch)
+            self.epoch = stream.epoch
             self._restarted()
-        if packet.payload and (self.in_step or self._link.lossy):
-            self._unpack(packet)
-        if not self.in_step:
-            self._requests.publish(UInt64(data=packet.sequence))
-        elif packet.partial:
-            self._acknowledgements.publish(UInt64(data=packet.sequence))
-        self._health.values[f"received {self._link.name}"] = packet.sequence if self.in_step else "waiting"
+        if not stream.empty and (self.in_step or self._link.lossy) and not self._take_in(message):
+            self.in_step &= self._link.lossy  # the next heartbeat asks; asking now would only fetch the same again
+        elif not self.in_step:
+            self._requests.publish(UInt64(data=stream.sequence))
+        elif stream.partial:
+            self._acknowledgements.publish(UInt64(data=stream.sequence))
+        self._health.values[f"received {name}"] = stream.sequence if self.in_step else "waiting"
 
-    def _unpack(self, packet: Packet) -> None:
+    def _take_in(self, message: Any) -> bool:
+        link = self._link
         try:
-            value = unpack(self._link.kind, packet.payload)
-        except ValueError as error:
-            self._health.fail(self._link.name, f"{self._link.topic} is {error}. Run one release on all machines.")
-            return
-        self._health.clear(self._link.name)
-        self.epoch, self.partial = packet.epoch, packet.partial
+            value = link.read(message)
+        except (ValueError, UserError) as error:
+            self._health.counts[f"{link.name} refused"] += 1
+            self._health.fail(link.name, f"A message on {link.topic} is unusable: {str(error).rstrip('.')}.")
+            return False
+        self._health.clear(link.name)
+        self.epoch, self.partial = message.stream.epoch, message.stream.partial
         self._deliver(value)
+        return True
+
+
+def _bytes_in(value: object) -> int:
+    """Of all its arrays."""
+    if dataclasses.is_dataclass(value):
+        value = list(vars(value).values())
+    if isinstance(value, list):
+        return sum(map(_bytes_in, value))
+    return value.nbytes if isinstance(value, np.ndarray) else 0

@@ -8,7 +8,7 @@ from freeocc_ros.nodes.health import Health
 from freeocc_ros.nodes.stage_node import StageNode
 
 
-def onlooker(client: Client, config: Config) -> StageNode:
+def client_node(client: Client, config: Config) -> StageNode:
     """The client's node. It declares no parameters and publishes no diagnostics."""
     vars(client.node).update(config=config, health=Health(), every=client.node.create_timer)
     return cast(StageNode, client.node)
