@@ -1,65 +1,47 @@
 """Finds the camera's topics, and turns what arrives on them into a short queue of captures."""
 
-import heapq
 import logging
-import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from nav_msgs.msg import Odometry
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu
+from sensor_msgs.msg import CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.nodes.camera_topics import KINDS, CameraTopics
 from freeocc_ros.nodes.messages.ros_tools import make_decoder, make_transforms
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.links import DEEPEST_QUEUE
 from freeocc_ros.recordings.capture import Capture
 from freeocc_ros.recordings.sync import topics as names
 from freeocc_ros.recordings.sync.assembler import FrameAssembler
-from freeocc_ros.recordings.sync.messages import stamp_of
 
 log = logging.getLogger(__name__)
 
 SILENT_AFTER_S = 3.0
 _LOOK_EVERY_S = 0.25
 _FLUSH_AFTER_S = 1.0
-_KINDS = {
-    names.IMAGE: Image,
-    names.COMPRESSED_IMAGE: CompressedImage,
-    names.CAMERA_INFO: CameraInfo,
-    names.IMU: Imu,
-    names.ODOMETRY: Odometry,
-    names.TF: TFMessage,
-}
-
-
-class _Polled(ReentrantCallbackGroup):  # type: ignore[misc]
-    """Hidden from the executor, which takes one message a topic in turn, and so lets images overtake a faster TF."""
-
-    def can_execute(self, entity: object) -> bool:
-        return False
 
 
 class CameraInput:
-    """`screen` may take transforms out of a TF message before the assembler sees it."""
+    """`screen` may take transforms out of a TF message before the assembler sees it.
 
-    def __init__(self, node: StageNode, screen: Callable[[TFMessage], None]) -> None:
+    `wake` is called when `next` may have something. While `holding`, call `next` every so often as well.
+    """
+
+    def __init__(self, node: StageNode, screen: Callable[[TFMessage], None], wake: Callable[[], None]) -> None:
         self.poses: str = node.config.slam.poses
         self._assembler: FrameAssembler | None = None
         self.transforms = make_transforms()
         self._waiting: deque[tuple[Capture, float]] = deque()
         self.released_at = 0.0  # when the last capture handed out was complete
-        self._node, self._screen = node, screen
-        self._group = _Polled()
+        self._node, self._screen, self._wake = node, screen, wake
         self._image_depth = min(node.config.live.backlog + 30, DEEPEST_QUEUE)
-        self._subscriptions: dict[str, Any] = {}
+        self._topics: CameraTopics | None = None
         self._chosen: dict[str, QoSProfile] = {}
         self._candidate: dict[str, QoSProfile] = {}
         self._why_none = ""
@@ -76,10 +58,19 @@ class CameraInput:
         """Frames that wait here, and one more while the assembler may hold some."""
         return len(self._waiting) + (time.monotonic() - self._last_image < _FLUSH_AFTER_S + _LOOK_EVERY_S)
 
+    @property
+    def holding(self) -> bool:
+        """Whether a frame waits, either for its turn or for a pose or some other part of it."""
+        return bool(self._waiting or (self._assembler and self._assembler.holding))
+
     def next(self) -> Capture | None:
-        if self._assembler is None:
+        if self._assembler is None or self._topics is None:
             return None
-        for topic, message in heapq.merge(*map(self._arrivals, self._subscriptions), key=_order):
+        for topic, message in self._topics.arrivals():
+            if isinstance(message, TFMessage):
+                self._screen(message)
+            elif isinstance(message, Image | CompressedImage):
+                self._last_image = time.monotonic()
             self._queue(self._assembler, self._assembler.add(topic, message))
         if time.monotonic() - self._last_image > _FLUSH_AFTER_S:
             self._queue(self._assembler, self._assembler.flush())
@@ -108,19 +99,6 @@ class CameraInput:
     def _is_silent(self) -> bool:
         return time.monotonic() - self._last_frame > SILENT_AFTER_S
 
-    def _arrivals(self, topic: str) -> Iterator[tuple[str, Any]]:
-        subscription = self._subscriptions[topic]
-        for _ in range(self._chosen[topic].depth):
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, False)
-            if taken is None:
-                return
-            if subscription.msg_type is TFMessage:
-                self._screen(taken[0])
-            elif subscription.msg_type in (Image, CompressedImage):
-                self._last_image = time.monotonic()
-            yield topic, taken[0]
-
     def _queue(self, assembler: FrameAssembler, captures: list[Capture]) -> None:
         if not captures:
             return
@@ -135,6 +113,8 @@ class CameraInput:
 
     def _look(self) -> None:
         """While no frames come, follow what is being published, once that has stopped changing."""
+        if time.monotonic() - self._last_frame > _LOOK_EVERY_S:
+            self._wake()  # without depth images, nothing else does
         if self._assembler and self._assembler.assembled and time.monotonic() - self._last_frame < _FLUSH_AFTER_S:
             return
         node, config = self._node, self._node.config.input
@@ -144,7 +124,7 @@ class CameraInput:
         available = {node.resolve_topic_name(name): names.TF for name in ("/tf", "/tf_static")} | {
             name: kinds[0]
             for name, kinds in node.get_topic_names_and_types()
-            if kinds[0] in _KINDS and node.count_publishers(name)
+            if kinds[0] in KINDS and node.count_publishers(name)
         }
         try:
             topics = names.select_topics(available, config)
@@ -171,13 +151,10 @@ class CameraInput:
 
     def _subscribe(self, topics: names.Topics) -> None:
         node, earlier = self._node, self._assembler
-        for subscription in self._subscriptions.values():
-            node.destroy_subscription(subscription)
+        if self._topics:
+            self._topics.close()
         self._chosen = self._candidate
-        self._subscriptions = {
-            name: node.create_subscription(_KINDS[topics.types[name]], name, _ignore, qos, callback_group=self._group)
-            for name, qos in self._chosen.items()
-        }
+        self._topics = CameraTopics(node, topics, self._chosen, self._wake, lambda: self.holding)
         self.transforms.clear()
         self._assembler = FrameAssembler(
             node.config.input, topics, self.poses, transforms=self.transforms, decoder=make_decoder()
@@ -187,14 +164,3 @@ class CameraInput:
         self._last_frame = time.monotonic()
         node.health.clear("camera")
         log.info("Listening to %s.", " and ".join(filter(None, (topics.colour, topics.depth))))
-
-
-def _order(arrival: tuple[str, Any]) -> float:
-    message = arrival[1]
-    if isinstance(message, TFMessage):
-        return min(map(stamp_of, message.transforms), default=-math.inf)
-    return stamp_of(message)
-
-
-def _ignore(_: object) -> None:
-    pass

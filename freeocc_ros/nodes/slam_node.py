@@ -54,7 +54,7 @@ class SlamNode(StageNode):
         if self.config.live.path_topic:
             self.create_subscription(Path, self.config.live.path_topic, self._follow_path, 1)
         self.health.backlogs.append(lambda: self._camera.pending if self._camera else 0)
-        self.every(_POLL_S, self._work)
+        self._poll = self.every(_POLL_S, self._work)
 
     def examine(self) -> None:
         stage = self._session.stage
@@ -78,11 +78,19 @@ class SlamNode(StageNode):
     def _work(self) -> None:
         # The camera is left alone until keyframes have somewhere to go, so a replay loses none.
         if self._camera is None and self._steps.epoch != NO_EPOCH and self._steps.heard:
-            self._camera = CameraInput(self, self._tf.screen)
+            self._camera = CameraInput(self, self._tf.screen, self._work)
+        if (camera := self._camera) is None:
+            return
         deadline = time.monotonic() + _LONGEST_TURN_S
-        while self._camera and time.monotonic() < deadline and (capture := self._camera.next()):
+        while time.monotonic() < deadline and (capture := camera.next()):
             with self.health.attempting("frames"):
-                self._process(capture.decode(), self._camera)
+                self._process(capture.decode(), camera)
+            if not camera.holding:
+                break  # the next image will wake this node
+        if not camera.holding:
+            self._poll.cancel()
+        elif self._poll.is_canceled():
+            self._poll.reset()
 
     def _process(self, frame: Frame, camera: CameraInput) -> None:
         result = self._session.process(frame)
@@ -109,6 +117,8 @@ class SlamNode(StageNode):
             self.health.clear("state")
 
     def _publish_pose(self, stamp: float, pose: Pose, covariance: Array | None) -> None:
+        if not (self._pose.get_subscription_count() or self._uncertain_pose.get_subscription_count()):
+            return
         message = stamped_pose(header(self.config.input.map_frame, stamp), pose[:3, 3], quaternion_from_matrix(pose))
         self._pose.publish(message)
         if covariance is not None and self._uncertain_pose.get_subscription_count():

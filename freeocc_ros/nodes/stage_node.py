@@ -17,6 +17,8 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.publisher import PublisherEventCallbacks
+from rclpy.subscription import SubscriptionEventCallbacks
 
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.paging import pager
@@ -50,6 +52,15 @@ class StageNode(Node):  # type: ignore[misc]
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.add_on_set_parameters_callback(self._set_parameters)
         self.every(self.config.live.report_interval, self._tick)
+
+    # By default each topic gets two handlers that log mismatched peers, and every turn of the executor pays for them.
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return super().create_publisher(*arguments, **options, event_callbacks=events)
+
+    def create_subscription(self, *arguments: Any, **options: Any) -> Any:
+        events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return super().create_subscription(*arguments, **options, event_callbacks=events)
 
     def every(self, seconds: float, callback: Callable[[], object], group: Any = None) -> Any:
         """A timer that goes on while simulated time is paused."""

@@ -1,4 +1,4 @@
-"""The streams' messages, through real serialisation. rosbags reads them from the .msg files alone, as any tool would."""
+"""The streams' messages, through real serialisation. rosbags reads them from the .msg files alone."""
 
 import dataclasses
 from pathlib import Path

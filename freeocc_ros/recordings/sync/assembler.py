@@ -70,6 +70,11 @@ class FrameAssembler:
         self._received_by_last_frame: Counter[str] = Counter()
         self._old_time, self._late_images_left = math.inf, 0
 
+    @property
+    def holding(self) -> bool:
+        """Whether a frame waits for some part of it."""
+        return self._synchroniser.next_stamp() is not None
+
     def add(self, topic: str, message: Any) -> list[Capture]:
         """Take a message from any of `topics.types`, and return the frames that it completes."""
         self.received[topic] += 1
