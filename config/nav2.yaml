@@ -13,6 +13,7 @@ global_costmap:
         plugin: nav2_costmap_2d::StaticLayer
         map_topic: /freeocc/map
         map_subscribe_transient_local: true
+        subscribe_to_updates: true
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.5
@@ -34,6 +35,7 @@ local_costmap:
         plugin: nav2_costmap_2d::StaticLayer
         map_topic: /freeocc/map
         map_subscribe_transient_local: true
+        subscribe_to_updates: true
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.5

@@ -16,6 +16,7 @@ from freeocc_ros.core.frames import DepthNoise, Keyframe, OdometryFix, PoseCorre
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import FeatureView
+from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.semantics import CompressedView
 from freeocc_ros.nodes.messages.tracking import RunStart
@@ -149,20 +150,40 @@ def types():
     return store
 
 
+@pytest.fixture
+def recorder(ros):
+    """For a link, a function from a value to the bytes that a bag would hold."""
+
+    def for_link(link):
+        publisher, heard = client.node.create_publisher(link.message, link.topic, 1), []
+        client.node.create_subscription(link.message, link.topic, heard.append, 1, raw=True)
+        assert client.wait(publisher.get_subscription_count, 20)
+
+        def recorded(value):
+            publisher.publish(written(link, value))
+            assert client.wait(lambda: heard, 20)
+            return heard.pop()
+
+        return recorded
+
+    with Client() as client:
+        yield for_link
+
+
 @pytest.mark.parametrize(("link", "make"), KINDS, ids=[link.name for link, _ in KINDS])
-def test_a_value_survives_exactly_and_so_it_does_through_another_implementation(link, make, types):
-    name = f"freeocc_ros/msg/{link.message.__name__}"
+def test_a_value_survives_exactly_and_so_it_does_through_another_implementation(link, make, types, recorder):
+    name, recorded = f"freeocc_ros/msg/{link.message.__name__}", recorder(link)
     for seed in range(40):
         value = make(Maker(seed))
         assert plain(sent(link, value)) == plain(value), seed
-        theirs = types.serialize_cdr(types.deserialize_cdr(serialize_message(written(link, value)), name), name)
+        theirs = types.serialize_cdr(types.deserialize_cdr(recorded(value), name), name)
         assert plain(link.read(deserialize_message(bytes(theirs), link.message))) == plain(value), seed
 
 
-def test_a_keyframe_has_the_layout_that_its_file_describes(types):
+def test_a_keyframe_has_the_layout_that_its_file_describes(types, recorder):
     keyframe = dataclasses.replace(Maker(0).keyframe(), camera=Camera(3, 2, 10, 11, 1, 0.5), stamp=12.25)
     images = {"colour": np.arange(18, dtype=np.uint8).reshape(2, 3, 3), "depth": np.float32([[1, 2, 3], [4, 5, 6]])}
-    data = serialize_message(written(KEYFRAMES, SlamUpdate(keyframe=dataclasses.replace(keyframe, **images))))
+    data = recorder(KEYFRAMES)(SlamUpdate(keyframe=dataclasses.replace(keyframe, **images)))
     message = types.deserialize_cdr(data, "freeocc_ros/msg/SlamUpdate")
     (theirs,) = message.keyframe
     assert (message.header.stamp.sec, message.header.stamp.nanosec) == (12, 250_000_000)

@@ -84,6 +84,11 @@ def test_a_wheel_built_from_the_git_url_has_what_it_needs(tmp_path, beside_ros):
         ["git", "ls-tree", "-r", "--name-only", "HEAD", "freeocc_ros"], cwd=ROOT, capture_output=True, text=True
     )
     assert set(tracked.stdout.split()) == {name for name in names if name.startswith("freeocc_ros/")}
-    for generated in ("freeocc_ros/srv/_query_text.py", "tf2_msgs/msg/_tf_message.py", "launch/d435i.launch.py"):
+    for generated in (
+        "freeocc_ros/srv/_query_text.py",
+        "tf2_msgs/msg/_tf_message.py",
+        "map_msgs/__init__.py",
+        "launch/d435i.launch.py",
+    ):
         assert any(name.endswith(generated) for name in names) != beside_ros
     assert wheel.name.endswith("py3-none-any.whl") == beside_ros

@@ -21,7 +21,7 @@ _SETTINGS = {
     "imu_topic": "input.imu_topic",
     "map_dir": "live.map_dir",
 }
-_RVIZ_TOPICS = ("occupancy", "semantic", "legend", "map", "path", "pose", "highlight", "matches")
+_RVIZ_TOPICS = ("occupancy", "semantic", "legend", "map", "map_updates", "path", "pose", "highlight", "matches")
 
 
 def suite_actions(use_sim_time: bool = False) -> list[Any]:

@@ -43,6 +43,23 @@ class Throttle:
         self._rest = min(_REST_PER_WORK * (time.thread_time() - start), _LONGEST_REST_S)
 
 
+class Audience:
+    """A topic's subscribers, from one look to the next."""
+
+    def __init__(self, node: StageNode) -> None:
+        self._node = node
+        self._count = 0
+        self._ids: set[bytes] = set()
+
+    def has_newcomer(self, publisher: Any) -> bool:
+        count, ids = publisher.get_subscription_count(), set()
+        if count:  # by id too, since one may leave as another comes
+            ids = {bytes(one.endpoint_gid) for one in self._node.get_subscriptions_info_by_topic(publisher.topic_name)}
+        newcomer = count > self._count or not ids <= self._ids
+        self._count, self._ids = count, ids
+        return newcomer
+
+
 class LatchedOutput:
     """A view of the whole map, built only for listeners. A late one gets the present map, never an old one.
 
@@ -53,9 +70,9 @@ class LatchedOutput:
         self._node, self._kind, self._topic, self._build = node, kind, topic, build
         self._publisher = node.create_publisher(kind, topic, LATCHED)
         self._throttle = Throttle(node, lambda: slowness * node.config.live.publish_interval, self._publish)
+        self._audience = Audience(node)
         self._exists = self._latched = False
-        self._count = 0
-        self._listeners: set[bytes] = set()
+        self._current = False  # whether every listener has been sent what there is
         node.on_tick(self._greet)
 
     def changed(self) -> None:
@@ -63,6 +80,7 @@ class LatchedOutput:
         if self._publisher.get_subscription_count():
             self._throttle.request()
         else:
+            self._current = False
             self._withdraw()
 
     def hold(self) -> None:
@@ -71,23 +89,19 @@ class LatchedOutput:
 
     def _greet(self) -> None:
         # A volatile subscriber is not given the latched message, so each newcomer gets its own.
-        count, listeners = self._publisher.get_subscription_count(), set()
-        if count:  # by id too, since one may leave as another comes
-            listeners = {
-                bytes(one.endpoint_gid)
-                for one in self._node.get_subscriptions_info_by_topic(self._publisher.topic_name)
-            }
-        newcomer = count > self._count or not listeners <= self._listeners
-        self._count, self._listeners = count, listeners
-        if self._exists and count and (newcomer or not self._latched):
+        self._current &= not self._audience.has_newcomer(self._publisher)
+        if self._exists and not self._current and self._publisher.get_subscription_count():
             self._throttle.request()
 
     def _publish(self) -> None:
-        if not self._exists:
-            return
-        with self._node.health.attempting(f"published {self._topic}"):
-            self._publisher.publish(self._build())
-            self._latched = True
+        if self._exists:
+            with self._node.health.attempting(f"published {self._topic}"):
+                self._send(self._build(), not self._current)
+                self._current = True
+
+    def _send(self, message: Any, to_newcomer: bool) -> None:
+        self._publisher.publish(message)
+        self._latched = True
 
     def _withdraw(self) -> None:
         if self._latched:
