@@ -16,12 +16,14 @@ class Monitor:
         self.values: dict[str, dict[str, str]] = {}
         self._client = client
         self._fresh: set[str] = set()
-        client.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 50)
+        self._subscription = client.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 50)
 
     def wait_until_idle(self, nodes: Sequence[str], timeout: float) -> bool:
         """Until these nodes have no work left and nothing on its way between them, twice in a row."""
         deadline, before = time.monotonic() + timeout, None
         self._client.wait(lambda: False, 0.1)  # reports from before this call don't count
+        while taken := self._subscription.handle.take_message(DiagnosticArray, False):
+            self._note(taken[0])
         while True:
             self._fresh.clear()
             if not self._client.wait(lambda: self._fresh.issuperset(nodes), deadline - time.monotonic()):
