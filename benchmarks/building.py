@@ -60,7 +60,7 @@ def watching_memory(suite: Suite) -> Iterator[list[int]]:
 
 def drive(suite: Suite, camera: LiveCamera, frames: list[dict[str, bytes]], name: str) -> None:
     def totals() -> Counter[str]:
-        sent = suite.count("gaussian", "gaussians kB") + suite.count("occupancy", "voxels kB")
+        sent = suite.count("gaussian", "gaussians kB") + suite.count("gaussian", "gaussians_throttled kB")
         lost = suite.count("slam", "shed") + suite.count("gaussian", "keyframes missed")
         return Counter({**suite.cpu_seconds(), "kB": sent, "lost": lost})
 

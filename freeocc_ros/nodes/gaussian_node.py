@@ -31,8 +31,8 @@ class GaussianNode(StageNode):
         self._run_start = Sender(self, links.RUN_START, self._describe_run_start)
         self._gaussians = Sender(self, links.GAUSSIANS, lambda: self._stage.snapshot())
         self._patches = Sender(self, links.PATCHES, lambda: self._stage.patch_snapshot())
-        self._voxels = Sender(self, links.VOXELS, lambda: self._stage.snapshot())
-        self._voxels_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_voxels)
+        self._throttled = Sender(self, links.GAUSSIANS_THROTTLED, lambda: self._stage.snapshot())
+        self._throttled_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_throttled)
         self._detached = Sender(self, links.DETACHED, lambda: self._stage.detached_snapshot())
         self._detached_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_detached)
         self._views = Sender(self, links.VIEWS, self._rewind_views)
@@ -65,9 +65,9 @@ class GaussianNode(StageNode):
         self._refiner, self._epoch = Refiner(self.config, stage), epoch
         self._had_parts = bool(stage.detached)
         stage.forget_changes()  # the snapshots below say it all
-        self._voxels_feed = Feed(stage.blocks)
-        self._voxels_feed.skip()
-        for sender in (self._run_start, self._gaussians, self._voxels, self._patches, self._detached, self._views):
+        self._throttled_feed = Feed(stage.blocks)
+        self._throttled_feed.skip()
+        for sender in (self._run_start, self._gaussians, self._throttled, self._patches, self._detached, self._views):
             sender.restart(self._epoch)
 
     def _fuse(self, step: SlamUpdate) -> None:
@@ -96,14 +96,14 @@ class GaussianNode(StageNode):
     def _hand_on(self) -> None:
         self._gaussians.send_changes(lambda: self._stage.changes())
         self._files.mark_unsaved()
-        self._voxels_pace.request()
+        self._throttled_pace.request()
         has_parts = bool(self._stage.detached)
         if has_parts or self._had_parts:  # the last to join must be told of too
             self._detached_pace.request()
         self._had_parts = has_parts
 
-    def _send_voxels(self) -> None:
-        self._voxels.send_changes(lambda: self._voxels_feed.changes())
+    def _send_throttled(self) -> None:
+        self._throttled.send_changes(lambda: self._throttled_feed.changes())
 
     def _send_detached(self) -> None:
         self._detached.send_changes(lambda: self._stage.detached_changes())

@@ -18,6 +18,7 @@ from freeocc_ros.nodes.messages.vectors import header, xyz_of
 from freeocc_ros.nodes.space import read_box
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
+from freeocc_ros.nodes.transport.block_output import BlockOutput
 from freeocc_ros.nodes.transport.grid_output import GridOutput
 from freeocc_ros.nodes.transport.links import Receiver
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput
@@ -35,7 +36,8 @@ class OccupancyNode(StageNode):
         self._grid = VoxelGrid(self.config.map.voxel, self.config.device)
         self._ground = GroundMapper(self._grid, self.config.robot)
         self._map_output = GridOutput(self, self._map)
-        self._outputs: list[LatchedOutput] = [
+        self._outputs: list[LatchedOutput | BlockOutput] = [
+            BlockOutput(self, self._grid, self._header),
             self._map_output,
             LatchedOutput(self, PointCloud2, "nearby", lambda: self._cloud(self._nearby())),
             LatchedOutput(self, PointCloud2, "occupancy", lambda: self._cloud(self._grid.occupied())),

@@ -45,7 +45,7 @@ class QueryNode(StageNode):
         ]
         self._behind, self._changed_at = False, -_REFRESH_S
         self._refresh = Throttle(self, lambda: 0.0 if self._behind else _REFRESH_S, self._catch_up)
-        self._voxels = Receiver(self, links.VOXELS, self._apply_voxels)
+        self._voxels = Receiver(self, links.GAUSSIANS_THROTTLED, self._apply_voxels)
         self._patches = Receiver(self, links.PATCHES, self._apply_patches)
         self._detached = Receiver(self, links.DETACHED, self._apply_detached)
         self._epoch = NO_EPOCH

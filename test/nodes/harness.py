@@ -122,5 +122,19 @@ def inside(points, box, margin=0.0):
     return int(np.count_nonzero(box.contains(points, margin)))
 
 
+def copy_from(messages):
+    """What a listener to `blocks` holds: its voxels' centres and states, and the colours of the occupied ones."""
+    held = {}
+    for message in messages:
+        held = {} if message.snapshot else held
+        states, colours = np.reshape(message.states, (-1, 512)), np.reshape(message.colours, (-1, 3))
+        owned = np.split(colours, np.cumsum((states == message.OCCUPIED).sum(axis=1)))
+        blocks = map(tuple, np.reshape(message.blocks, (-1, 3)).tolist())
+        held |= zip(blocks, zip(states, owned, strict=False), strict=True)
+    cells = 8 * np.array(list(held))[:, None] + np.argwhere(np.ones((8, 8, 8)))
+    states, colours = map(np.concatenate, zip(*held.values(), strict=True))
+    return (cells.reshape(-1, 3) + 0.5) * messages[-1].voxel_size, states, colours
+
+
 def overlap(first, second):
     return len(first & second) / len(first | second)

@@ -1,6 +1,7 @@
 """The streams' messages, through real serialisation. rosbags reads them from the .msg files alone."""
 
 import dataclasses
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,18 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Keyframe, OdometryFix, PoseCorrection, Viewpoint
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.core.updates import FeatureView
+from freeocc_ros.core.updates import SPLAT, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.semantics import CompressedView
 from freeocc_ros.nodes.messages.tracking import RunStart
 from freeocc_ros.nodes.transport import links
 from freeocc_ros.nodes.transport.tracking_changes import TrackingDiffer, applied
+from freeocc_ros.occupancy.devices import random_blocks
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
 
+MESSAGES = Path(__file__).parents[2] / "msg"
 KEYFRAMES = links.keyframes(Config())
 
 
@@ -95,6 +98,22 @@ class Maker:
         ids, codes = self.rng.integers(0, 999, count, np.int32), self.rng.integers(-127, 128, (count, 7), np.int8)
         return PatchUpdate("model", self.flag(), ids, codes, *self.rng.random((2, count), np.float32), self.names())
 
+    def blocks(self, stamp=None):
+        coordinates = np.unique(self.rng.integers(-9, 9, (self.count(), 3)), axis=0)
+        trail, flags = self.rng.random((self.count(), 3), np.float32), self.rng.random(3) < 0.5
+        return dataclasses.replace(
+            random_blocks(self.rng, coordinates, 3),
+            stamp=self.stamp() if stamp is None else stamp,
+            trail=trail,
+            position=self.maybe(self.rng.random(3)),
+            **dict(zip(("complete", "scaled", "retraced"), flags, strict=True)),
+        )
+
+    def detached(self):
+        ids, stamp = self.ids(self.count()).tolist(), self.stamp()
+        changed = ids[-1:] + ids[-1:] + ids[: self.count(len(ids))]
+        return DetachedUpdate(ids, [PartUpdate(id, self.blocks(stamp)) for id in changed])
+
     def anchored(self, count):
         return AnchoredPoses(self.poses(count), self.ids(count), self.ids(count))
 
@@ -119,6 +138,8 @@ KINDS = [
     (links.VIEWS, Maker.view),
     (links.FEATURES, Maker.features),
     (links.PATCHES, Maker.patches),
+    (links.GAUSSIANS, Maker.blocks),
+    (links.DETACHED, Maker.detached),
     (links.TRACKING, Maker.tracking),
     (links.RUN_START, Maker.run_start),
 ]
@@ -145,7 +166,7 @@ def sent(link, value):
 @pytest.fixture(scope="module")
 def types():
     store = get_typestore(Stores.ROS2_JAZZY)
-    for path in (Path(__file__).parents[2] / "msg").glob("*.msg"):
+    for path in MESSAGES.glob("*.msg"):
         store.register(get_types_from_msg(path.read_text(), f"freeocc_ros/msg/{path.stem}"))
     return store
 
@@ -191,6 +212,21 @@ def test_a_keyframe_has_the_layout_that_its_file_describes(types, recorder):
     assert theirs.viewpoint.pose[[3, 7, 11]].tolist() == keyframe.viewpoint.pose[:3, 3].tolist()
     assert (theirs.colour.encoding, theirs.colour.step, theirs.colour.data.tolist()) == ("rgb8", 9, [*range(18)])
     assert (theirs.depth.step, theirs.depth.data.view("<f4").tolist()) == (12, [1, 2, 3, 4, 5, 6])
+
+
+def test_a_gaussian_has_the_layout_that_its_file_describes():
+    text = (MESSAGES / "GaussianBlocks.msg").read_text()
+    described = re.findall(r"#\s+at\s+(\d+)\s+([a-z]+\d+)(\[3])?\s+(\w+)", text)
+    assert f"record of {SPLAT.itemsize} bytes" in text
+    assert {name: (np.dtype((kind, (3,) if three else ())), int(at)) for at, kind, three, name in described} == {
+        name: field for name, field in SPLAT.fields.items() if name not in ("spills", "leaves")
+    }
+
+
+@pytest.mark.parametrize("coordinates", [[(1, 2, 3), (0, 0, 0), (1, 2, 3)], [(0, -(2**31), 0)]], ids=["twice", "far"])
+def test_blocks_that_would_overwrite_others_are_refused(coordinates):
+    with pytest.raises(ValueError, match="distinct, and within"):
+        sent(links.GAUSSIANS, random_blocks(Maker(0).rng, np.array(coordinates), 3))
 
 
 def test_depth_that_is_no_reading_becomes_zero():

@@ -7,10 +7,12 @@ from itertools import repeat
 
 import numpy as np
 import pytest
+from freeocc_ros.msg import VoxelBlocks
 from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from scipy.spatial import KDTree
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Empty
 
 from benchmarks.live_camera import cells_of, cloud_points
 from benchmarks.tiling import tiled
@@ -32,7 +34,7 @@ from scenes.messages import BODY_FROM_OPTICAL, COLOUR, DEPTH, TF
 from scenes.paths import aimed
 from scenes.scene import Box
 from scenes.truth import voxel_truth
-from test.nodes.harness import SMALL, inside
+from test.nodes.harness import SMALL, copy_from, inside
 
 AT_TABLE = aimed((0, 0.3, 1), 0, 0.4)
 AT_CABINET = aimed((-1, 0, 1), np.pi / 2, 0.2)
@@ -122,6 +124,35 @@ def test_nearby_is_the_part_of_the_cloud_around_the_camera(suite, room):
     assert cells_of(cloud_points(suite.latest(PointCloud2, "nearby"))) == suite.cells() - first != set()
 
 
+def test_a_listener_to_blocks_keeps_a_true_copy_from_changes_alone(suite, room):
+    suite.show(suite.frames(room, [AT_TABLE] * 3))
+    with suite.listening(VoxelBlocks, "blocks", qos=16) as heard:
+        suite.until(lambda: any(message.snapshot for message in heard))
+        suite.settle()
+        first = len(heard)
+        suite.show(suite.frames(room, [AT_CABINET] * 3))
+        suite.until(lambda: len(heard) > first)
+        cloud = suite.latest(PointCloud2, "occupancy")
+        assert not any(message.snapshot for message in heard[first:])
+        assert np.all(np.diff([message.sequence for message in heard]) == 1)
+        centres, states, colours = copy_from(heard)
+        assert len(heard[-1].states) < len(states)
+        assert set(states) == {-1, 0, 100}
+        assert list(suite.client.points(centres[::499]).states) == states[::499].tolist()
+        cells = map(tuple, np.floor(centres[states == 100] / 0.05).astype(int).tolist())
+        shown = map(tuple, np.floor(cloud_points(cloud) / 0.05).astype(int).tolist())
+        shown_colours = np.frombuffer(cloud.data, np.uint8).reshape(-1, 16)[:, 14:11:-1]
+        assert dict(zip(cells, colours.tolist(), strict=True)) == dict(zip(shown, shown_colours.tolist(), strict=True))
+
+        requests = suite.client.node.create_publisher(Empty, "blocks_request", 1)
+        suite.until(requests.get_subscription_count)
+        requests.publish(Empty())
+        suite.until(lambda: heard[-1].snapshot)
+        assert len(heard[-1].states) == len(states)
+        assert suite.client.reset().success
+        suite.until(lambda: heard[-1].snapshot and not heard[-1].blocks)
+
+
 def test_a_map_that_travels_in_parts_is_shown_only_whole(suite, room):
     suite.show(suite.frames(room, [AT_TABLE] * 3))
     small = len(suite.cells())
@@ -129,10 +160,13 @@ def test_a_map_that_travels_in_parts_is_shown_only_whole(suite, room):
     state = load_map(suite.maps / "small")
     copies = 3 * PART_BYTES // (len(state.main.gaussians) * SPLAT.itemsize)
     save_map(suite.maps / "large", tiled(state, copies))
-    with suite.listening(PointCloud2, "occupancy") as heard:
+    with suite.listening(PointCloud2, "occupancy") as heard, suite.listening(VoxelBlocks, "blocks", 16) as blocks:
         assert suite.client.load_map("large").success
         suite.until(lambda: heard and heard[-1].width > small)
         suite.settle()
+        suite.until(lambda: any(message.partial for message in blocks) and not blocks[-1].partial)
+    blocks = blocks[max(index for index, message in enumerate(blocks) if message.snapshot) :]
+    assert sum(len(message.colours) for message in blocks) == 3 * heard[-1].width
     assert all(cloud.width == small or cloud.width > 0.99 * copies * small for cloud in heard)
     with Client() as client:
         assert len(Watch(client).grid.occupied()) == heard[-1].width

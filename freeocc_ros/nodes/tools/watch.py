@@ -9,7 +9,7 @@ from freeocc_ros.core.config.loading import build_config, fields
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.tools.client_node import client_node
-from freeocc_ros.nodes.transport.links import DETACHED, VOXELS, Receiver
+from freeocc_ros.nodes.transport.links import DETACHED, GAUSSIANS_THROTTLED, Receiver
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 
@@ -26,7 +26,8 @@ class Watch:
         self.grid = VoxelGrid(config.map.voxel)
         self.detached = DetachedParts()
         node = client_node(client, config)
-        voxels, parts = Receiver(node, VOXELS, self.grid.apply), Receiver(node, DETACHED, self.detached.apply)
+        voxels = Receiver(node, GAUSSIANS_THROTTLED, self.grid.apply)
+        parts = Receiver(node, DETACHED, self.detached.apply)
         if not client.wait(lambda: voxels.in_step and not voxels.partial, client.timeout):
             raise UserError("The gaussian node sent no map. Check that it runs, and see its log.")
         if not client.wait(lambda: parts.in_step and not parts.partial and not voxels.partial, client.timeout):

@@ -18,11 +18,8 @@ from std_msgs.msg import UInt64
 from freeocc_ros import msg
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.core.packing import unpack
-from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate
-from freeocc_ros.nodes.messages import semantics, tracking
+from freeocc_ros.nodes.messages import blocks, semantics, tracking
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate, read_update, write_update
-from freeocc_ros.nodes.messages.packets import write_packet
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches
 
@@ -56,18 +53,14 @@ class Link(Generic[Value]):
         return f"{self.topic}_acknowledgement"
 
 
-def packed(name: str, kind: type[Value], depth: int, split: Callable[[Value], list[Value]]) -> Link[Value]:
-    return Link(name, msg.Packet, write_packet, lambda packet: unpack(kind, packet.payload), depth, split=split)
-
-
 RUN_START = Link("run_start", msg.RunStart, tracking.write_run_start, tracking.read_run_start, 4)
 TRACKING = Link("tracking", msg.Tracking, tracking.write_tracking, tracking.read_tracking, 16)
 VIEWS = Link("views", msg.CompressedView, semantics.write_view, semantics.read_view, DEEPEST_QUEUE, lossy=True)
 FEATURES = Link("features", msg.Features, semantics.write_features, semantics.read_features, 64, lossy=True)
 PATCHES = Link("patches", msg.Patches, semantics.write_patches, semantics.read_patches, 64, split=split_patches)
-GAUSSIANS = packed("gaussians", BlockUpdate, 64, split_gaussians)  # gaussian to occupancy
-DETACHED = packed("detached", DetachedUpdate, 64, split_detached)  # gaussian to query
-VOXELS = packed("voxels", BlockUpdate, 64, split_gaussians)  # gaussian to query
+DETACHED = Link("detached", msg.DetachedParts, blocks.write_detached, blocks.read_detached, 64, split=split_detached)
+GAUSSIANS = Link("gaussians", msg.MapUpdate, blocks.write_map_update, blocks.read_map_update, 64, split=split_gaussians)
+GAUSSIANS_THROTTLED = dataclasses.replace(GAUSSIANS, name="gaussians_throttled")  # for those across a network
 
 
 def keyframes(config: Config) -> Link[SlamUpdate]:
