@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def map_recording(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, or a TUM, Replica or ScanNet folder.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, or a folder of images.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MAP", help="The map file to write.")],
     poses: options.PosesOption = None,
     voxel: Annotated[float | None, typer.Option(metavar="M", help="Edge of a voxel. Default: 0.05.")] = None,
@@ -55,9 +55,9 @@ def _map(source: Path, output: Path, resume: Path | None, settings: dict[str, An
     recording = open_recording(source, config.input, config.slam.poses)
     with busy("Starting"):
         pipeline = Pipeline(config, earlier)
+    pipeline.run(counted(recording.frames(), recording.length, "Mapping"))
     if earlier is None:
         pipeline.gaussians.frame_id = recording.frame_id
-    pipeline.run(counted(recording.frames(), recording.length, "Mapping"))
     with busy("Finishing"):
         state = pipeline.finish()
     if not (len(pipeline.gaussians) or config.input.use_depth):

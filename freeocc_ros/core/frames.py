@@ -1,6 +1,6 @@
 """What the camera gives, and what the slam stage makes of it. Stamps are header times in seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
@@ -8,6 +8,9 @@ from freeocc_ros.core.poses import Pose
 
 MAIN = 0
 """The fragment in the map's own frame. Others are kept and saved, but not handed on until a loop joins them to it."""
+
+NO_RETURN_M = 1000.0
+"""The depth of a ray that met nothing within the sensor's own range, whatever that is."""
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,18 @@ class Frame:
     stamp: float
     camera: Camera
     colour: Array  # (H, W, 3) uint8, RGB
-    depth: Array | None  # (H, W) float32, metres along z; finite, and 0 where there is no reading
+    depth: Array | None  # (H, W) float32, metres along z; 0 for no reading, NO_RETURN_M for +inf
     map_pose: Pose | None = None  # map_from_camera, from an outside source
     odometry_pose: Pose | None = None  # odom_from_camera
     imu: Array | None = None  # (N, 7) since the last frame, in optical axes: stamp, rad/s (NaN if absent), m/s²
+    mount: Pose | None = None  # base_from_camera, where TF has the robot's base
+    depth_unit: float = 1.0  # metres per unit, as the depth was stored
+
+    def readings_only(self) -> "Frame":
+        """With 0 in place of `NO_RETURN_M`."""
+        if self.depth is None or self.depth.max() < NO_RETURN_M:
+            return self
+        return replace(self, depth=self.depth * (self.depth < NO_RETURN_M))
 
 
 @dataclass(frozen=True)

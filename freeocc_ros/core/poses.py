@@ -12,6 +12,13 @@ Vector: TypeAlias = tuple[float, float, float]
 MAX_DISTANCE_M = 10_000.0
 """How far from the map's origin a camera may be. Float32 positions still resolve a millimetre there."""
 
+OPTICAL_IN = {
+    "optical": np.eye(4),
+    "body": np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]),  # x forward, y left, z up
+    "opengl": np.diag([1.0, -1.0, -1.0, 1.0]),  # x right, y up, z backward
+}
+"""The pose of a camera's optical frame in its frame of each convention."""
+
 
 def transform(pose: Pose, points: Array) -> Array:
     """Apply a pose to (..., 3) points."""

@@ -10,11 +10,12 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.datasets.folders import folder_layout
 from freeocc_ros.recordings.decoding.image_files import read_depth_file
 from freeocc_ros.recordings.decoding.rig import Rig
 from freeocc_ros.recordings.losses import BadImageError
+from freeocc_ros.recordings.opening import folder_layout
 from freeocc_ros.storage.labels import read_classes
 
 _LAYOUT = "A class image has its depth image's name and one channel: 0 for no class, n for line n of classes.txt."
@@ -43,7 +44,7 @@ class LabelledFolder:
         rigs = {capture.stamp: capture.rig for capture in self._recording.captures() if capture.map_pose is not None}
         if not rigs:
             raise UserError(f"{self._recording.path} has no true poses, and the ground truth is built from them.")
-        for frame in self._recording.frames():
+        for frame in map(Frame.readings_only, self._recording.frames()):
             if frame.map_pose is not None and frame.depth is not None:
                 labels = self._labels(frame.stamp, rigs[frame.stamp], frame.camera)
                 yield LabelledFrame(frame.stamp, frame.camera, frame.map_pose, frame.depth, labels)

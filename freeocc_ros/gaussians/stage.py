@@ -21,6 +21,7 @@ from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.integration import Integrator
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
+from freeocc_ros.gaussians.sensor_range import SensorRange
 from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState
 from freeocc_ros.gaussians.submap import Submap
 from freeocc_ros.map.exchange import Feed, snapshot
@@ -43,6 +44,7 @@ class GaussianStage:
         pager.limit(config.map.memory_budget)
         self._config = config
         self._integrator = Integrator()
+        self._range = SensorRange(config.input.sensor_range)
         self._lifted = 0  # views since unused patches were last dropped
         self.voxel = state.voxel if state else config.map.voxel
         self.frame_id = state.frame_id if state else config.input.map_frame
@@ -95,7 +97,7 @@ class GaussianStage:
         else:
             still = self._prepare(keyframe, keyframe.depth * ~mask, pose, submap)
             # The space before a moving thing is carved, but its pixels hide every Gaussian from the miss update.
-            still = still._replace(passing=np.where(mask, _AT_THE_LENS, still.depth), clearing=seen.clearing)
+            still = still._replace(passing=np.where(mask, _AT_THE_LENS, still.passing), clearing=seen.clearing)
             fragment.fuse(submap, still, self._integrator)
             moving = seen.depth * mask
             fragment.hold_moving(seen._replace(depth=moving, clearing=np.zeros_like(moving)), self._integrator)
@@ -205,17 +207,19 @@ class GaussianStage:
         return DetachedUpdate(ids, [PartUpdate(id, one) for id, one in updates.items() if one.changes_space])
 
     def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose, submap: Submap) -> DepthView:
+        depth, passing = self._range.split(keyframe.camera, depth)
         if keyframe.depth_variance is None:
-            variance, noise, clearing = NO_VARIANCE, measure_noise(depth, keyframe.noise), depth
+            variance, noise, clearing = NO_VARIANCE, measure_noise(depth, keyframe.noise), passing
         else:
             depth, noise = trusted_depth(depth, keyframe.depth_variance, keyframe.noise)
+            passing = depth
             variance, clearing = (
                 keyframe.depth_variance + np.float32(noise.base**2),
                 nearest_plausible(depth, keyframe.depth_variance),
             )
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
         view["stamp"], view["submap"], view["phase"] = keyframe.stamp, submap.id, self.fused
-        return DepthView(view, keyframe.colour, depth, variance, depth, clearing, *empty_summaries(depth))
+        return DepthView(view, keyframe.colour, depth, variance, passing, clearing, *empty_summaries(depth))
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
         """Where a view belongs now: its submap may have moved since it was taken."""

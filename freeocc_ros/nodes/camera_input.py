@@ -142,7 +142,7 @@ class CameraInput:
         reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         latched = bool(offers) and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
         is_image = topic in (topics.colour, topics.depth)
-        latched = topic == topics.tf_static or (latched and topics.types[topic] == names.CAMERA_INFO)
+        latched = topic in topics.tf_static or (latched and topics.types[topic] == names.CAMERA_INFO)
         return QoSProfile(
             depth=self._image_depth if is_image else DEEPEST_QUEUE,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
-from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
+from freeocc_ros.core.poses import MAX_DISTANCE_M, OPTICAL_IN, Pose
 from freeocc_ros.recordings.decoding.depth_units import DepthUnit
 from freeocc_ros.recordings.decoding.rig import Rig
+from freeocc_ros.recordings.losses import BadPoseError
 
 MAX_IMU_SAMPLES = 4096
 
@@ -27,19 +27,28 @@ class Capture:
     map_pose: Pose | None = None
     odometry_pose: Pose | None = None
     imu: Array | None = None
+    mount: Pose | None = None
 
     def decode(self) -> Frame:
         """Do the slow part, on any thread. Raises `UserError` if an image or a pose is unusable."""
         for pose in (self.map_pose, self.odometry_pose):
-            if pose is not None:
-                check_pose(pose, f"The camera's pose at {self.stamp:.3f} s")
-        depth = self.unit.metres(self.read_depth()) if self.read_depth else None
+            if pose is not None and (fault := pose_fault(pose)):
+                raise BadPoseError(f"The camera's pose {fault}")
+        stored = self.read_depth() if self.read_depth else None
+        depth, unit = (None, 1.0) if stored is None else (self.unit.metres(stored), self.unit.of(stored))
         camera, colour, depth = self.rig.align(self.read_colour(), depth)
-        return Frame(self.stamp, camera, colour, depth, self.map_pose, self.odometry_pose, self.imu)
+        return Frame(self.stamp, camera, colour, depth, self.map_pose, self.odometry_pose, self.imu, self.mount, unit)
 
     def following(self, skipped: "Capture") -> "Capture":
         """This capture, with the IMU samples of the one before it, which is being thrown away."""
         return replace(self, imu=join_imu(skipped.imu, self.imu))
+
+
+def camera_pose(given: Pose, axes: str, inverted: bool) -> Pose:
+    """A pose as the settings `input.camera_axes` and `input.invert_poses` describe it, in optical axes."""
+    if inverted:
+        given = np.block([[given[:3, :3].T, -given[:3, :3].T @ given[:3, 3:]], [given[3:]]])
+    return given if axes in ("auto", "optical") else given @ OPTICAL_IN[axes]
 
 
 def join_imu(earlier: Array | None, later: Array | None) -> Array | None:
@@ -48,16 +57,17 @@ def join_imu(earlier: Array | None, later: Array | None) -> Array | None:
     return np.concatenate([earlier, later])[-MAX_IMU_SAMPLES:]
 
 
-def check_pose(pose: Pose, name: str) -> None:
-    """Refuse a pose that is not finite, rigid and within reach of the origin."""
+def pose_fault(pose: Pose) -> str:
+    """Empty if a pose is finite, rigid and within reach of the origin. Else what is wrong, to follow its name."""
     if not np.isfinite(pose).all():
-        raise UserError(f"{name} holds NaN, infinity or a zero quaternion. Poses must be finite.")
+        return "holds NaN, infinity or a zero quaternion. Poses must be finite."
     if np.abs(pose[:3, 3]).max() > MAX_DISTANCE_M or np.linalg.norm(pose[:3, 3]) > MAX_DISTANCE_M:
-        raise UserError(
-            f"{name} is {np.abs(pose[:3, 3]).max():.3g} m from the origin, and the limit is {MAX_DISTANCE_M:.0f} m. "
+        return (
+            f"is {np.abs(pose[:3, 3]).max():.3g} m from the origin, and the limit is {MAX_DISTANCE_M:.0f} m. "
             "Give poses in metres, in a frame near the robot."
         )
     rotation = pose[:3, :3].clip(-2.0, 2.0)
     skew = max(np.abs(rotation @ rotation.T - np.eye(3)).max(), np.abs(pose[3] - (0, 0, 0, 1)).max())
     if skew > 0.02 or np.linalg.det(rotation) < 0.0:
-        raise UserError(f"{name} is not a rotation and a translation. Give a row-major camera-to-world matrix.")
+        return "is not a rotation and a translation. Give a row-major camera-to-world matrix."
+    return ""

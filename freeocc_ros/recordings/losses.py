@@ -12,6 +12,10 @@ class BadImageError(UserError):
     """One image is unusable. The next may be fine."""
 
 
+class BadPoseError(UserError):
+    """One pose is unusable."""
+
+
 class Losses:
     """Counts by cause. Each cause is logged when it first occurs."""
 

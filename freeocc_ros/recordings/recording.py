@@ -12,7 +12,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.recordings.capture import Capture, join_imu
 from freeocc_ros.recordings.decoding.depth_units import ImplausibleDepthError
-from freeocc_ros.recordings.losses import BadImageError, Losses
+from freeocc_ros.recordings.losses import BadImageError, BadPoseError, Losses
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,9 @@ class Recording(ABC):
 
     def __init__(self, path: Path, frame_id: str, length: int) -> None:
         self.path = path
-        self.frame_id = frame_id  # the frame of `Frame.map_pose`
+        self.frame_id = (
+            frame_id  # the frame of `Frame.map_pose`; a bag may have another name for it, known once it is read
+        )
         self.length = length  # frames recorded, usable or not
         self.losses = Losses()
 
@@ -43,18 +45,19 @@ class Recording(ABC):
         for capture, decoded in _decode_ahead(self.captures()):
             try:
                 frame = decoded.result()
-            except BadImageError as error:
+            except (BadImageError, BadPoseError) as error:
                 bad += 1
-                implausible += isinstance(error, ImplausibleDepthError)
+                implausible += isinstance(error, ImplausibleDepthError | BadPoseError)
                 skipped_imu, complaint = join_imu(skipped_imu, capture.imu), str(error)
                 if not good and bad >= _HOPELESS_AFTER:
                     break
-                self.losses.add("an unusable image", f"At {capture.stamp:.3f} s: {error}")
+                what = "pose" if isinstance(error, BadPoseError) else "image"
+                self.losses.add(f"an unusable {what}", f"At {capture.stamp:.3f} s: {error}")
             else:
                 good += 1
                 yield frame if skipped_imu is None else replace(frame, imu=join_imu(skipped_imu, frame.imu))
                 skipped_imu = None
-        # Where most depth looks wrong, the rest is in the same wrong unit.
+        # Where most depth or most poses look wrong, the rest are in the same wrong unit.
         if not good or implausible > good:
             raise UserError(f"Cannot use {self.path}. {complaint or self.why_empty()}")
         if self.dropped:

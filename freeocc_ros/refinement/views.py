@@ -8,12 +8,11 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
-from freeocc_ros.core.frames import Keyframe, Viewpoint
+from freeocc_ros.core.frames import NO_RETURN_M, Keyframe, Viewpoint
 from freeocc_ros.core.view_descriptors import most_redundant
 
 CAPACITY = 160  # of at most 400 kB each
 _MOST_PIXELS = 320 * 240
-_FARTHEST_M = 1000.0  # half precision holds this
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class View:
 def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint, moving: Array | None = None) -> View:
     step = math.ceil(math.sqrt(depth.size / _MOST_PIXELS))
     size = max(1, camera.width // step), max(1, camera.height // step)
-    depth = np.minimum(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), _FARTHEST_M)
+    depth = cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    depth[depth >= NO_RETURN_M] = 0
     if moving is not None:  # no depth, and so no loss, wherever a moving thing tints a pixel
         depth[cv2.resize(moving.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0] = 0
     colour = cv2.resize(colour, size, interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""Which way is up: by odometry, else by gravity, sharpened or replaced by the floor."""
+"""Which way is up: by odometry, else by gravity, sharpened or replaced by the floor, which the mount helps to find."""
 
 import math
 from dataclasses import dataclass
@@ -31,16 +31,16 @@ def measure_up(frame: Frame, surfaces: Array, expected: Array | None, doubt: flo
     """`surfaces` are the finest of a template. `expected` is up by the camera's pose, give or take `doubt`."""
     if frame.odometry_pose is not None:
         return Up(frame.odometry_pose[2, :3], SURE_WEIGHT)
-    gravity = _gravity(frame)
+    gravity, usual = _gravity(frame), UPRIGHT if frame.mount is None else frame.mount[2, :3]
     if expected is not None and doubt < (math.inf if gravity is None else _CONE_GRAVITY):
         floor = _floor_normal(surfaces, expected, min(_CONE_KNOWN + 2.0 * doubt, _CONE_LOST))
     elif gravity is not None:
         floor = _floor_normal(surfaces, gravity, _CONE_GRAVITY)
     else:
-        floor = _floor_normal(surfaces, UPRIGHT, _CONE_UNKNOWN)
+        floor = _floor_normal(surfaces, usual, _CONE_UNKNOWN)
     if floor is not None:
         return Up(floor, SURE_WEIGHT)
-    return Up(UPRIGHT, 0.0) if gravity is None else Up(gravity, _GRAVITY_WEIGHT)
+    return Up(usual, 0.0) if gravity is None else Up(gravity, _GRAVITY_WEIGHT)
 
 
 def first_pose(up: Array) -> Pose:

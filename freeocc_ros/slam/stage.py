@@ -12,6 +12,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN, Frame, Keyframe, OdometryFix, PoseCorrection, Trajectory
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
+from freeocc_ros.slam.consistency.check import ConsistencyCheck
 from freeocc_ros.slam.droid.install import find_install
 from freeocc_ros.slam.dynamics.detector import MotionDetector
 from freeocc_ros.slam.exposure import Exposure
@@ -93,6 +94,7 @@ class SlamStage:
         self._path = RelativePoses(self._graph, MAX_PATH_POSES)
         self._detector = MotionDetector(self._graph)
         self._check = MapCheck(self._graph, self._references)
+        self._consistency = ConsistencyCheck(config.input)
         self._state: State = "waiting"
         self._earlier_fix = fix
         self._latest: tuple[float, RelativePose, Pose | None] | None = None  # of the last frame that had a pose
@@ -114,7 +116,10 @@ class SlamStage:
     def process(self, frame: Frame) -> SlamResult:
         settling, known_nodes = not self._exposure.settled, len(self._graph)
         self._exposure.observe(frame)
-        front_end, estimate = self._locate(frame)
+        measured = frame.readings_only()
+        front_end, estimate = self._locate(measured)
+        pose = self._graph.pose_of(estimate.relative) if isinstance(estimate, Estimate) else None
+        self._consistency.observe(measured, pose)
         correction = self._submaps.correction()
         if not isinstance(estimate, Estimate):
             self.unposed += 1
@@ -143,6 +148,7 @@ class SlamStage:
 
     def finish(self) -> SlamResult:
         """The last correction, once the input has ended."""
+        self._consistency.finish()
         if self.unposed and not self._path:
             raise UserError(f"None of the {self.unposed} frames has a pose. {self._advice()}")
         if self._front_end:

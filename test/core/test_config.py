@@ -34,6 +34,9 @@ def test_a_settings_file_means_the_same_however_it_was_saved(tmp_path, saved):
         ("map:\n\tvoxel: 0.1", "line 2"),
         ("map.voxel:0.1", "space after the colon"),
         ("map:\n  voxel: 0.1\nmap:\n  max_range: 3", "duplicate key"),
+        ("map: &map\n  more: *map", "refer to itself"),
+        ("map:\n  voxel: &list [*list]", "map.voxel"),
+        ("map: " + "[" * 2000, "Cannot read"),
     ],
 )
 def test_a_bad_settings_file_is_refused_with_its_cause(tmp_path, saved, cause):

@@ -74,15 +74,16 @@ def test_a_humble_bag_has_no_type_definitions(tmp_path):
 
 
 @pytest.mark.parametrize(("storage", "suffix"), [("mcap", ".mcap"), ("sqlite3", ".db3")])
-def test_a_split_bag_is_one_recording(tmp_path, storage, suffix):
+@pytest.mark.parametrize("name", ["walk_{}", "{0}_walk_2026_01_05-10_20_{0:02}"])
+def test_a_split_bag_is_one_recording(tmp_path, storage, suffix, name):
     (folder := tmp_path / "walk").mkdir()
     events = ros2.posed_events(12)
     for part in range(11):
         share = [event for event in events if np.clip(event[0] // 0.035, 0, 10) == part]
         written = write_bag(tmp_path / f"part{part}", share, storage)
-        shutil.move(next(written.glob(f"*{suffix}")), folder / f"walk_{part}{suffix}")
+        shutil.move(next(written.glob(f"*{suffix}")), folder / (name.format(part) + suffix))
     assert_intact(read(folder).frames, 12)
-    assert_intact(read(folder / f"walk_3{suffix}").frames, 12)
+    assert_intact(read(folder / (name.format(3) + suffix)).frames, 12)
 
 
 def test_unrelated_bags_in_one_folder_are_not_joined(tmp_path):

@@ -1,3 +1,4 @@
+import gzip
 import struct
 import zlib
 from contextlib import suppress
@@ -9,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from freeocc_ros.core.frames import NO_RETURN_M
+from freeocc_ros.recordings.decoding.compression import zstd
 from freeocc_ros.recordings.decoding.depth_units import DepthUnit
 from freeocc_ros.recordings.decoding.image_messages import decode_colour, decode_depth
 from freeocc_ros.recordings.losses import BadImageError
@@ -81,9 +84,9 @@ def test_compressed_colour(form, extension, given_to_opencv):
     assert np.abs(colour.astype(int) - RGB).max() <= (6 if extension == ".jpg" else 0)
 
 
-def test_what_is_no_distance_becomes_zero():
+def test_what_is_no_distance_becomes_zero_unless_it_means_nothing_in_range():
     floats = np.array([[np.nan, np.inf, -np.inf, -1.0, 0.0, 1.5]], np.float32)
-    assert DepthUnit().metres(floats).tolist() == [[0, 0, 0, 0, 0, 1.5]]
+    assert DepthUnit().metres(floats).tolist() == [[0, NO_RETURN_M, 0, 0, 0, 1.5]]
     np.testing.assert_allclose(DepthUnit().metres(np.array([[0, 65535, 1500]], np.uint16)), [[0, 0, 1.5]], rtol=1e-6)
 
 
@@ -144,7 +147,7 @@ def test_an_image_that_is_cut_short_is_not_padded(extension):
 def test_short_or_foreign_raw_images_name_their_fault():
     short = ros2.image(0, RGB, "rgb8")
     short.data = short.data[:-1]
-    faults = {"too few bytes": short, "nv24": ros2.image(0, RGB, "nv24"), "16UC1": ros2.image(0, MILLIMETRES, "16UC1")}
+    faults = {"too few bytes": short, "h264": ros2.image(0, RGB, "h264"), "95x72": ros2.image(0, RGB[:, 1:], "yuyv")}
     for fault, message in faults.items():
         with pytest.raises(BadImageError, match=fault):
             decode_colour(message)
@@ -162,3 +165,72 @@ def test_yuv():
     packed = np.dstack([np.full((4, 4), 81, np.uint8), np.tile(np.array([90, 240], np.uint8), (4, 2))])
     for pixels, encoding in ((packed, "yuv422_yuy2"), (cv2.merge(cv2.split(packed)[::-1]), "yuv422")):
         np.testing.assert_allclose(decode_colour(ros2.image(0, pixels, encoding))[0, 0], (255, 0, 0), atol=2)
+
+
+def yuv_planes(encoding):
+    """In video range, by BT.601."""
+    r, g, b = np.moveaxis(RGB / 255, -1, 0)
+    luma = 0.299 * r + 0.587 * g + 0.114 * b
+    chroma = np.dstack([128 + 224 * (b - luma) / 1.772, 128 + 224 * (r - luma) / 1.402])
+    chroma = {"nv12": chroma[::2, ::2], "nv21": chroma[::2, ::2, ::-1], "nv24": chroma}[encoding]
+    return np.vstack([16 + 219 * luma, chroma.reshape(-1, RGB.shape[1])]).round().astype(np.uint8)
+
+
+def mosaic(pattern):
+    rows, columns = np.indices(RGB.shape[:2])
+    return RGB[rows, columns, np.array(["rgb".index(letter) for letter in pattern])[2 * (rows % 2) + columns % 2]]
+
+
+PACKED = cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_YUY2)
+OTHER_ENCODINGS = {
+    "yuyv": PACKED,
+    "uyvy": PACKED[..., ::-1],
+    "rgb16": RGB * np.uint16(257),
+    "bgra16": RGB[..., [2, 1, 0, 0]] * np.uint16(16),
+    "8UC3": RGB[..., ::-1],
+    "32FC3": RGB[..., ::-1] / np.float32(255),
+    "bayer_grbg16": mosaic("grbg") * np.uint16(257),
+    **{f"bayer_{pattern}8": mosaic(pattern) for pattern in ("rggb", "bggr", "gbrg", "grbg")},
+    **{encoding: yuv_planes(encoding) for encoding in ("nv12", "nv21", "nv24")},
+}
+
+
+@pytest.mark.parametrize("encoding", OTHER_ENCODINGS)
+def test_the_other_encodings_of_sensor_msgs(encoding):
+    message = ros2.image(0, OTHER_ENCODINGS[encoding], encoding)
+    message.height = len(RGB)
+    np.testing.assert_allclose(decode_colour(message), RGB, atol=5)
+
+
+def test_a_compressed_mosaic_is_demosaiced():
+    message = ros2.compressed(0, encode(mosaic("rggb")), "bayer_rggb8; png compressed ")
+    np.testing.assert_allclose(decode_colour(message), RGB, atol=5)
+
+
+def test_dim_infrared_fills_the_grey_scale():
+    infrared = RGB[..., 1] * np.uint16(4)
+    for message in (ros2.image(0, infrared, "mono16"), ros2.compressed(0, encode(infrared), "mono16; png compressed ")):
+        np.testing.assert_allclose(
+            decode_colour(message)[..., 0], (infrared / np.quantile(infrared, 0.99) * 255).clip(0, 255), atol=8
+        )
+
+
+@pytest.mark.parametrize(("encoding", "kind"), [("64FC1", "f8"), ("32SC1", "i4"), ("16SC1", "i2")])
+def test_depth_of_any_type(encoding, kind):
+    stored = (MILLIMETRES / (1000 if kind == "f8" else 1)).astype(kind)
+    metres = DepthUnit().metres(decode_depth(ros2.image(0, stored, encoding)))
+    np.testing.assert_allclose(metres, MILLIMETRES / 1000, rtol=1e-6)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])
+def test_the_zstd_transport(compress):
+    def packed(raw, cut=None):
+        header = struct.pack("<IIBII", raw.height, raw.width, raw.is_bigendian, raw.step, len(raw.encoding))
+        return ros2.compressed(0, (header + raw.encoding.encode() + compress(raw.data.tobytes()))[:cut], "zstd")
+
+    depth = ros2.image(0, MILLIMETRES, "16UC1", padding=2, big_endian=True)
+    np.testing.assert_array_equal(decode_depth(packed(depth)), MILLIMETRES)
+    np.testing.assert_array_equal(decode_colour(packed(ros2.image(0, RGB[..., ::-1], "bgr8"))), RGB)
+    for cut in (5, 40):
+        with pytest.raises(BadImageError):
+            decode_depth(packed(depth, cut))

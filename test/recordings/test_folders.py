@@ -154,6 +154,9 @@ def test_scannet_with_unpadded_numbers_a_lost_pose_and_a_corrupt_image(tmp_path)
         assert_shows_wall(frame, levels=2)
         assert frame.map_pose is None if number == 3 else np.allclose(frame.map_pose, drive(number), atol=1e-5)
     put(tmp_path / "pose/5.txt", matrix_text(drive(5).T))
+    assert [frame.map_pose is None for frame in read(tmp_path).frames] == [number in (3, 5) for number in range(11)]
+    for number in range(5, 12):
+        put(tmp_path / f"pose/{number}.txt", matrix_text(drive(number).T))
     with pytest.raises(UserError, match=r"5\.txt is not a rotation"):
         read(tmp_path)
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from freeocc_ros.core.config.input import InputConfig
@@ -8,6 +10,7 @@ from freeocc_ros.recordings.sync.topics import select_topics
 
 def typed(prefix, names):
     endings = {"info": topics.CAMERA_INFO, "compressed": topics.COMPRESSED_IMAGE, "Depth": topics.COMPRESSED_IMAGE}
+    endings["zstd"] = topics.COMPRESSED_IMAGE
     kinds = [next((kind for end, kind in endings.items() if name.endswith(end)), topics.IMAGE) for name in names]
     return {prefix + name: kind for name, kind in zip(names, kinds, strict=True)}
 
@@ -42,6 +45,29 @@ DRIVERS = [
     ("/camera/", "rgb/image_color depth/image rgb/camera_info depth/camera_info", "rgb/image_mono"),
     ("/rgbd_camera/", "image depth_image camera_info camera_info", ""),
     ("/depth_camera/", "image_raw depth/image_raw camera_info depth/camera_info", ""),
+    ("/", "rgb_to_depth/image_raw depth/image_raw rgb_to_depth/camera_info depth/camera_info", "ir/image_raw"),
+    ("/tof/", "ir/image_raw depth/image_raw ir/camera_info depth/camera_info", "confidence/image_raw"),
+    (
+        "/camera/camera/",
+        "infra1/image_rect_raw depth/image_rect_raw infra1/camera_info depth/camera_info",
+        "infra2/image_rect_raw infra2/camera_info",
+    ),
+    (
+        "/kinect2/",
+        "qhd/image_color_rect qhd/image_depth_rect qhd/camera_info qhd/camera_info",
+        "hd/image_color_rect hd/image_depth_rect hd/camera_info sd/image_color_rect sd/image_depth sd/image_ir",
+    ),
+    (
+        "/Vzense/",
+        "color/image_raw transformedDepth/image_raw color/camera_info transformedDepth/camera_info",
+        "depth/image_raw depth/camera_info transformedColor/image_raw ir/image_raw",
+    ),
+    (
+        "/front/",
+        REALSENSE,
+        "color/image_raw/zstd color/image_raw/compressed aligned_depth_to_color/image_raw/zstd",
+    ),
+    ("/camera/", "color/image_raw/zstd depth/image_raw/zstd color/camera_info depth/camera_info", ""),
     (
         "/device_0/",
         "sensor_1/Color_0/image/data sensor_0/Depth_0/image/data "
@@ -53,7 +79,9 @@ DRIVERS = [
 
 @pytest.mark.parametrize(("prefix", "right", "others"), DRIVERS)
 def test_drivers_are_recognised(prefix, right, others):
-    available = typed(prefix, f"{others} {right}".split()) | {"/webcam/image_raw": topics.IMAGE}
+    available = typed(prefix, f"{others} {right}".split())
+    if not re.match("ir/|infra|rgb_to", right):  # these stand in only where there is no colour
+        available["/webcam/image_raw"] = topics.IMAGE
     found = select_topics(available, InputConfig())
     assert [found.colour, found.depth, found.colour_info, found.depth_info] == [prefix + n for n in right.split()]
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame, Trajectory
 from freeocc_ros.core.poses import separation
+from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.slam.rigid import from_twist, to_twist
 from scenes.film import film
 from scenes.interior import FLOOR
@@ -123,3 +124,12 @@ def test_senseless_images_give_rigid_poses_or_none(width, height, roughness):
 @given(st.lists(st.floats(-1.7, 1.7), min_size=6, max_size=6))
 def test_twists_round_trip(values):
     assert np.allclose(to_twist(from_twist(np.array(values))), values, atol=1e-6)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_camera_on_its_side_or_its_head_gets_a_level_map_by_its_mount(quarters):
+    roll = pose_from((0, 0, 0), (0, 0, np.sin(quarters * np.pi / 4), np.cos(quarters * np.pi / 4)))
+    path = timed([aimed((-1.0 + 0.02 * step, 0, 1), 0.0, 0.5) @ roll for step in range(4)])
+    mount = aimed((0, 0, 1), 0.0, 0.2) @ roll  # a little off, as the floor will show
+    _, results = run(replace(frame, mount=mount) for frame in shoot(furnished_room().scene, path))
+    assert results[-2].pose[2, :3] == pytest.approx(path.poses[-1][2, :3], abs=0.03)

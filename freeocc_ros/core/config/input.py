@@ -1,5 +1,7 @@
 """Where frames come from."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from freeocc_ros.core.config.group import Group
@@ -24,5 +26,13 @@ class InputConfig(Group):
     """A ROS calibration file for colour and aligned depth. It replaces the input's own intrinsics."""
     depth_unit: float = Field(default=0.0, ge=0.0, le=10.0)
     """Metres per unit of a depth image. 0 means the format's own unit, which is then checked for plausibility."""
+    sensor_range: float = Field(default=0.0, ge=0.0, le=100.0)
+    """Metres that a depth of +inf is known to be empty for. It is never less than the farthest reading so far."""
     use_depth: bool = True
     """Read depth. Without it, frames have colour only."""
+    camera_axes: Literal["auto", "optical", "body", "opengl"] = "auto"
+    """The axes of the frame that the images name, or of a pose file: z forward, x forward, or z backward and y up."""
+    invert_poses: bool = False
+    """The given poses are world-to-camera."""
+    check_consistency: bool = True
+    """Refuse an input whose overlapping views show that its poses, depth and intrinsics do not belong together."""

@@ -1,6 +1,8 @@
 """Settings from YAML files and from dotted names such as `map.voxel`."""
 
 import difflib
+import itertools
+import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.config.group import Group
 from freeocc_ros.core.errors import UserError
 
+_MOST_ENTRIES = 5000
+
 
 def fields(group: type[Group] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Every setting, by its dotted name."""
@@ -22,12 +26,19 @@ def fields(group: type[Group] = Config, prefix: str = "") -> Iterator[tuple[str,
             yield prefix + name, field
 
 
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Nested settings by their dotted names. The node names of a ROS parameter file are dropped."""
     flat: dict[str, Any] = {}
-    for key, value in settings.items():
+    pending: list[tuple[str, Any, Any]] = [("", key, value) for key, value in settings.items()][::-1]
+    for done in itertools.count():
+        if not pending:
+            break
+        if done + len(pending) > _MOST_ENTRIES:
+            raise UserError(f"The settings have over {_MOST_ENTRIES} entries. Does a YAML anchor refer to itself?")
+        prefix, key, value = pending.pop()
         if isinstance(value, Mapping):
-            flat |= flatten(value, "" if key == "ros__parameters" else f"{prefix}{key}.")
+            prefix = "" if key == "ros__parameters" else f"{prefix}{key}."
+            pending += [(prefix, *entry) for entry in value.items()][::-1]
         elif value is not None:
             flat[f"{prefix}{key}"] = value
     return flat
@@ -40,7 +51,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
     try:
         settings = YAML(typ="safe", pure=True).load(path) or {}
-    except (OSError, YAMLError) as error:
+    except (OSError, YAMLError, ValueError, TypeError, RecursionError) as error:
         raise UserError(f"Cannot read the settings in {path}: {' '.join(str(error).split()[:50])}") from error
     if not isinstance(settings, Mapping):
         raise UserError(f"{path} must hold settings as `name: value`, with a space after the colon.")
@@ -61,7 +72,7 @@ def build_config(settings: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(map(str, problem["loc"]))
-        value = "" if isinstance(problem["input"], Mapping) else f" = {problem['input']!r:.80}"
+        value = "" if isinstance(problem["input"], Mapping) else f" = {reprlib.repr(problem['input']):.80}"
         raise UserError(f"Bad setting {name}{value}: {problem['msg'].removeprefix('Value error, ')}.") from error
 
 

@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.recordings.decoding.image_messages import RawDecoder, raw_pixels
+from freeocc_ros.recordings.decoding.encodings import RawDecoder, raw_pixels
 from freeocc_ros.recordings.losses import BadImageError
 from freeocc_ros.recordings.sync.messages import sample_of
 from freeocc_ros.recordings.sync.pose_buffer import pose_of

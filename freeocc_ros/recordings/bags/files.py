@@ -17,14 +17,18 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.bags.salvage import unzstd, unzstd_file
 from freeocc_ros.recordings.bags.storage import IndexedStorage, SqliteStorage, Storage, is_ros1
+from freeocc_ros.recordings.decoding.compression import ZSTD_MAGIC, unzstd, unzstd_file
 from freeocc_ros.recordings.sync.topics import IMAGE, TF
 
 log = logging.getLogger(__name__)
 
-_FILE_NAME = re.compile(r"([^.].*?)(?:_([0-9]+))?(\.mcap|\.db3|\.bag)(\.zstd|\.active)?")
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_TIME = r"_[0-9]{4}(?:[_-][0-9]{2}){5}"
+_ENDING = r"(?P<kind>\.mcap|\.db3|\.bag)(?:\.zstd|\.active)?"
+_FILE_NAMES = (
+    re.compile(r"(?P<part>[0-9]+)_(?P<bag>.+)" + _TIME + _ENDING),  # newer rosbag2's
+    re.compile(r"(?P<bag>[^.].*?)(?:_(?P<part>[0-9]+))?" + _ENDING),
+)
 
 
 class Bag:
@@ -51,7 +55,7 @@ class Bag:
             if any(storage.counts[topic] for topic in topics):
                 for topic, _, time, data in storage.records(topics):
                     # No CDR message starts like a zstd frame.
-                    yield topic, time, unzstd(data) if not self.is_ros1 and data.startswith(_ZSTD_MAGIC) else data
+                    yield topic, time, unzstd(data) if not self.is_ros1 and data.startswith(ZSTD_MAGIC) else data
 
     def deserialise(self, topic: str, data: bytes) -> Any | None:
         """A message of a standard type, or None if it is damaged."""
@@ -71,7 +75,7 @@ class Bag:
             notes = yaml.safe_load((folder / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
             counts = {row["topic_metadata"]["name"]: row["message_count"] for row in notes["topics_with_message_count"]}
             return max(int(counts[topic]), self.counts[topic])
-        except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+        except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
             return self.counts[topic]
 
     def _open(self, file: Path, first: bool) -> Storage:
@@ -97,17 +101,21 @@ def _files(path: Path) -> list[Path]:
     bags: dict[tuple[str, str], dict[int, Path]] = {}
     # Reversed, so that a file wins over its compressed copy.
     for file in sorted(folder.iterdir(), reverse=True):
-        if (name := _FILE_NAME.fullmatch(file.name)) and file.is_file():
-            bags.setdefault((name[1], name[3]), {})[int(name[2] or -1)] = file
+        if (name := _parse_name(file)) and file.is_file():
+            bags.setdefault((name["bag"], name["kind"]), {})[int(name["part"] or -1)] = file
     if path != folder and path.name != "metadata.yaml":
-        if not (name := _FILE_NAME.fullmatch(path.name)):
-            raise UserError(f"{path} is not a bag (.mcap, .db3 or .bag), nor a TUM, Replica or ScanNet folder.")
+        if not (name := _parse_name(path)):
+            raise UserError(f"{path} is not a bag (.mcap, .db3 or .bag), nor a dataset folder.")
         # Numbered files belong together only in a bag's own folder.
-        if not name[2] or not ((folder / "metadata.yaml").exists() or folder.resolve().name == name[1]):
+        if not name["part"] or not ((folder / "metadata.yaml").exists() or _is_named(folder, name["bag"])):
             return [path]
-        bags = {key: parts for key, parts in bags.items() if key == (name[1], name[3])}
+        bags = {key: parts for key, parts in bags.items() if key == (name["bag"], name["kind"])}
+    if not bags and (sequences := sorted(each.name for each in folder.glob("seq-*") if each.is_dir())):
+        raise UserError(f"{folder} holds the sequences {', '.join(sequences[:12])}. Name one of them.")
     if not bags:
-        raise UserError(f"{folder} holds no bag (.mcap, .db3 or .bag), and is no TUM, Replica or ScanNet folder.")
+        raise UserError(
+            f"{folder} holds no bag (.mcap, .db3 or .bag), and no images in a known layout, such as color/ and depth/."
+        )
     if len(bags) > 1:
         names = ", ".join(sorted(parts[min(parts)].name for parts in bags.values())[:8])
         raise UserError(f"{folder} holds several bags: {names}. Name one of them.")
@@ -115,6 +123,14 @@ def _files(path: Path) -> list[Path]:
     if len(parts) > 1:
         log.info("Reading the %d files of %s as one bag.", len(parts), folder)
     return [parts[number] for number in sorted(parts)]
+
+
+def _is_named(folder: Path, bag: str) -> bool:
+    return bool(re.fullmatch(re.escape(bag) + f"(?:{_TIME})?", folder.resolve().name))
+
+
+def _parse_name(file: Path) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(file.name) for pattern in _FILE_NAMES)), None)
 
 
 @cache

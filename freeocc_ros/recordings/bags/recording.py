@@ -35,7 +35,7 @@ class BagRecording(Recording):
         super().__init__(path, config.map_frame, bag.counts[self._lead_topic])
         self._from_viewer = bool(realsense_viewer.stream_of(topics.colour))
         if self._from_viewer:
-            self._topics = replace(topics, tf_static="/tf_static")
+            self._topics = replace(topics, tf_static=("/tf_static",))
             unit = config.depth_unit or realsense_viewer.depth_unit(bag, topics.depth)
             config = config.model_copy(update={"depth_unit": unit})
         self._config, self._poses = config, poses
@@ -52,7 +52,9 @@ class BagRecording(Recording):
         for topic, message in self._streams():
             yield from assembler.add(topic, message)
         yield from assembler.flush()
-        self._explanation = assembler.obstacle
+        self._explanation, self.frame_id = assembler.obstacle, assembler.names.map
+        if refusal := assembler.refusal():
+            raise UserError(f"Cannot use {self.path}. {refusal}")
         recorded = bag.promised(self._lead_topic)
         # How much a file lost with its end may be unknown, but it was something.
         self.losses.add("damage in the bag", count=max(recorded - assembler.received[self._lead_topic], bag.damaged))
@@ -64,16 +66,16 @@ class BagRecording(Recording):
         """What is sent once holds from the start, wherever in the bag it was recorded."""
         topics = self._topics
         if self._from_viewer:
-            yield topics.tf_static, realsense_viewer.extrinsics(self._bag)
+            yield topics.tf_static[0], realsense_viewer.extrinsics(self._bag)
         else:
-            yield from (entry[1:] for entry in self._messages([topics.tf_static]))
+            yield from (entry[1:] for entry in self._messages(list(topics.tf_static)))
         for info in (topics.colour_info, topics.depth_info):
             yield from (entry[1:] for entry in islice(self._messages([info]), 1))
 
     def _streams(self) -> Iterator[tuple[str, Any]]:
         """All messages, in one pass. Only a topic that was recorded far from its turn gets a pass of its own."""
         topics = self._topics
-        delays = {name: self._delay(name) for name in {topics.colour, topics.depth, topics.tf, topics.odometry}}
+        delays = {name: self._delay(name) for name in {topics.colour, topics.depth, *topics.tf, topics.odometry}}
         usual = delays[self._lead_topic] or 0
         lags = {name: delay - usual for name, delay in delays.items() if delay is not None}
         lags = {name: lag for name, lag in sorted(lags.items()) if abs(lag) > _MAX_LAG_NS}
@@ -84,10 +86,12 @@ class BagRecording(Recording):
     def _delay(self, topic: str) -> int | None:
         """How long after its stamp the topic was recorded, in nanoseconds."""
         delays = []
-        for time, _, message in islice(self._messages([topic]), 3):
-            delays += [time - round(stamp_of(part) * 1e9) for part in getattr(message, "transforms", [message])]
-        # A stale stamp, such as zero, says nothing about the recorder.
-        return min(delays, default=None)
+        for time, _, message in islice(self._messages([topic]), 4):
+            delays += sorted(time - round(stamp_of(part) * 1e9) for part in getattr(message, "transforms", [message]))[
+                :1
+            ]
+        # A stale stamp, such as zero, says nothing about the recorder, and nor does a single wild one.
+        return sorted(delays)[len(delays) // 4] if delays else None
 
     def _messages(self, topics: list[str], lag: int = 0) -> Iterator[tuple[int, str, Any]]:
         for topic, time, data in self._bag.messages(topics):

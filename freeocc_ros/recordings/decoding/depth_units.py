@@ -3,6 +3,7 @@
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.frames import NO_RETURN_M
 from freeocc_ros.recordings.losses import BadImageError
 
 _SAMPLE_STEP = 16
@@ -22,17 +23,19 @@ class DepthUnit:
         self._of_integers, self._given = of_integers, given
         self._saw_room = False  # after a view of ordinary depth, a very near one is an obstacle and no wrong unit
 
+    def of(self, stored: Array) -> float:
+        return self._given or (1.0 if stored.dtype.kind == "f" else self._of_integers)
+
     def metres(self, stored: Array) -> Array:
-        """(H, W) float32, and 0 where there is no reading."""
+        """(H, W) float32, 0 where there is no reading, and `NO_RETURN_M` for +inf."""
         if stored.ndim != 2 or stored.dtype.itemsize < 2:
             raise BadImageError(
                 "Depth was saved with 8 bits or as a colour picture, which loses the distances. "
                 "Record it as 16-bit or float: the raw or /compressedDepth topic, or 16-bit PNG."
             )
-        unit = self._given or (1.0 if stored.dtype.kind == "f" else self._of_integers)
         with np.errstate(invalid="ignore", over="ignore"):
             depth = stored.astype(np.float32, order="C")
-            depth *= np.float32(unit)
+            depth *= np.float32(self.of(stored))
         if stored.dtype.kind == "u" and stored.dtype.itemsize == 2:
             # Drivers saturate what is out of range.
             if stored.max() == 0xFFFF:
@@ -41,6 +44,8 @@ class DepthUnit:
             depth[~((depth > 0.0) & (depth < np.inf))] = 0.0
         if not self._given:
             self._check(depth[::_SAMPLE_STEP, ::_SAMPLE_STEP], stored[::_SAMPLE_STEP, ::_SAMPLE_STEP])
+        if stored.dtype.kind == "f":
+            depth[stored == np.inf] = NO_RETURN_M
         return depth
 
     def _check(self, depth: Array, stored: Array) -> None:

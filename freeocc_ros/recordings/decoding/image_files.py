@@ -8,20 +8,13 @@ import numpy as np
 from PIL import Image
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.recordings.decoding.encodings import MAX_SIDE, check_size, to_rgb
 from freeocc_ros.recordings.losses import BadImageError
-
-MAX_SIDE = 4096
-
-
-def check_size(width: int, height: int) -> None:
-    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        raise BadImageError(f"An image is {width}x{height}, and the limit is 1 to {MAX_SIDE} pixels a side.")
 
 
 def decode_colour_file(data: Array) -> Array:
     """The bytes of an image file to (H, W, 3) RGB."""
-    image = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
+    return to_rgb(_decode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION), "bgr8")
 
 
 def decode_depth_file(data: Array) -> Array:

@@ -10,17 +10,18 @@ import yaml
 
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.decoding.image_files import MAX_SIDE
+from freeocc_ros.recordings.decoding.encodings import MAX_SIDE
 from freeocc_ros.recordings.losses import BadImageError
 
 HOW_TO_CALIBRATE = (
     "Set input.camera_info to a ROS calibration file with image_width, image_height and "
-    "`camera_matrix: {data: [fx, 0, cx, 0, fy, cy, 0, 0, 1]}`; a folder may hold one as camera_info.yaml."
+    "`camera_matrix: {data: [fx, 0, cx, 0, fy, cy, 0, 0, 1]}`, or to a text file with that 3x3 matrix. "
+    "A folder may hold one as camera_info.yaml or intrinsics.txt."
 )
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala brandt4")
 _COEFFICIENT_COUNTS = (4, 5, 8, 12, 14)
 _KEYS = ("image_width", "image_height", "camera_matrix", "distortion_model", "distortion_coefficients")
-_MAX_FILE_BYTES = 100_000
+MAX_FILE_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def lens_from_message(info: Any, topic: str, rectified: bool) -> Lens:
 def read_lens(path: Path) -> Lens:
     """The lens in a file as ROS's camera_calibration writes it."""
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise UserError(f"{path} is no calibration file: the limit is {_MAX_FILE_BYTES} bytes.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{path} is no calibration file: the limit is {MAX_FILE_BYTES} bytes.")
         settings = yaml.safe_load(path.read_bytes())
         _check_keys(path, settings)
         matrix = _numbers(settings["camera_matrix"])
@@ -92,7 +93,8 @@ def read_lens(path: Path) -> Lens:
             raise ValueError(f"camera_matrix has {len(matrix)} numbers instead of 9")
         size = int(settings["image_width"]), int(settings["image_height"])
         distortion = _numbers(settings.get("distortion_coefficients") or [])
-        return make_lens(str(path), *size, matrix, distortion, str(settings.get("distortion_model")))
+        model = settings.get("distortion_model")
+        return make_lens(str(path), *size, matrix, distortion, model if isinstance(model, str) else "")
     except KeyError as error:
         raise UserError(f"{path} has no {error}. {HOW_TO_CALIBRATE}") from error
     except (OSError, yaml.YAMLError, TypeError, ValueError, OverflowError, RecursionError) as error:

@@ -6,6 +6,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
+from freeocc_ros.core.frames import NO_RETURN_M
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose
 
@@ -37,6 +38,7 @@ def _splat(depth: Array, p: Array, half_width: float, half_height: float, out: A
             v = (reading * (p[1, 0] * column + p[1, 1] * row + p[1, 2]) + p[1, 3]) / z
             if not (-half_width < u < width + half_width and -half_height < v < height + half_height):
                 continue
+            z = NO_RETURN_M if reading == NO_RETURN_M else z
             left, right = max(0, math.ceil(u - half_width)), min(width, math.floor(u + half_width) + 1)
             for y in range(max(0, math.ceil(v - half_height)), min(height, math.floor(v + half_height) + 1)):
                 for x in range(left, right):

@@ -4,7 +4,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.recordings.decoding.image_files import check_size
+from freeocc_ros.recordings.decoding.encodings import check_size
 from freeocc_ros.recordings.losses import BadImageError
 
 

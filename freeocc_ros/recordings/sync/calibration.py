@@ -5,7 +5,8 @@ from typing import Any
 
 from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.recordings.decoding.lens import HOW_TO_CALIBRATE, Lens, lens_from_message, read_lens
+from freeocc_ros.recordings.datasets.intrinsics_files import read_intrinsics
+from freeocc_ros.recordings.decoding.lens import HOW_TO_CALIBRATE, Lens, lens_from_message
 from freeocc_ros.recordings.sync.topics import Topics, is_rectified
 
 
@@ -14,7 +15,7 @@ class Calibration:
 
     def __init__(self, config: InputConfig, topics: Topics) -> None:
         self._topics = topics
-        self._given = read_lens(Path(config.camera_info).expanduser()) if config.camera_info else None
+        self._given = read_intrinsics(Path(config.camera_info).expanduser()) if config.camera_info else None
         self._lenses: dict[str, Lens] = {}  # by image topic
         self._complaint = ""
 

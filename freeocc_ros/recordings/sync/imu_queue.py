@@ -11,6 +11,7 @@ from freeocc_ros.recordings.capture import MAX_IMU_SAMPLES
 from freeocc_ros.recordings.sync.messages import frame_of, stamp_of
 
 _SILENT_AFTER_S = 0.5
+_OLDEST_S = 30.0  # a sample further from its frame has a wild stamp
 
 
 class ImuQueue:
@@ -39,9 +40,8 @@ class ImuQueue:
 
     def take(self, stamp: float, camera_from_imu: Array | None) -> Array | None:
         """The samples up to this moment, as `Frame.imu` holds them. Without their axes they are of no use."""
-        rows = []
-        while self._samples and self._samples[0][0] <= stamp:
-            rows.append(self._samples.popleft())
+        rows = [row for row in self._samples if stamp - _OLDEST_S < row[0] <= stamp]
+        self._samples = deque((row for row in self._samples if stamp < row[0] < stamp + _OLDEST_S), MAX_IMU_SAMPLES)
         if not rows or camera_from_imu is None or not np.isfinite(camera_from_imu).all():
             return None
         samples, rotation = np.array(sorted(rows)), camera_from_imu[:3, :3]

@@ -1,5 +1,6 @@
 """The poses of one moving frame over time."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 
@@ -23,6 +24,11 @@ def pose_of(sample: Sample) -> Pose:
     """A broken sample gives a pose that is not finite."""
     with np.errstate(all="ignore"):
         return pose_from(sample[:3], sample[3:])
+
+
+def is_lost(sample: Sample) -> bool:
+    """Whether it is no pose, as when a tracker that is lost sends zeros. No place on earth is 10⁸ m away."""
+    return not (math.hypot(*sample[:3]) < 1e8 and 1e-3 < math.hypot(*sample[3:]) < 1e3)
 
 
 class PoseBuffer:

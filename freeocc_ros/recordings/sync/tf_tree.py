@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.recordings.sync.frame_names import ancestry
 from freeocc_ros.recordings.sync.messages import frame_name, frame_of, sample_of, stamp_of
 from freeocc_ros.recordings.sync.pose_buffer import LIVE_CAPACITY, PoseBuffer, pose_of
 
@@ -66,11 +67,7 @@ class TfTree:
                 self._links[child] = PoseBuffer(LIVE_CAPACITY)
 
     def _ancestry(self, frame: str) -> list[str]:
-        """The frame and those above it. A cycle ends the list."""
-        frames = {frame: None}
-        while (frame := self._parents.get(frame, frame)) not in frames:
-            frames[frame] = None
-        return list(frames)
+        return ancestry(self._parents, frame)
 
     def _compose(self, children: list[str], stamp: float) -> Pose | None:
         pose = np.eye(4)

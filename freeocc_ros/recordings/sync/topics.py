@@ -19,7 +19,11 @@ DEFAULT_COLOUR = "/camera/camera/color/image_raw"
 DEFAULT_DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
 
 _COLOUR_WORDS = {"color", "colour", "rgb"}
-_OTHER_WORDS = re.compile(r"infra|^ir\d?$|confidence|disparity|mask|^to$|segment|label|semantic|debug")
+_INFRARED = re.compile(r"infra(red)?\d?|n?ir\d?|amplitude|intensity")
+_COLOUR_TO_DEPTH = re.compile(r"(rgb|colou?r)_((aligned|registered)_)?(to|in)_depth|transformed_(rgb|colou?r)")
+_OTHER_WORDS = re.compile(
+    r"infra|^n?ir\d?$|amplitude|intensity|transformed|confidence|disparity|mask|^to$|segment|label|semantic|debug"
+)
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,16 @@ class Topics:
     depth_info: str
     odometry: str
     imu: str
-    tf: str
-    tf_static: str
+    tf: tuple[str, ...]
+    tf_static: tuple[str, ...]
     types: Mapping[str, str]  # of all the above: what to subscribe to
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the names say that one image is registered to the other."""
+        return bool(_COLOUR_TO_DEPTH.search(_snake(self.colour))) or (
+            is_aligned(self.depth) and not _is_infrared(self.colour)
+        )
 
 
 def select_topics(available: Mapping[str, str], config: InputConfig) -> Topics:
@@ -44,6 +55,8 @@ def select_topics(available: Mapping[str, str], config: InputConfig) -> Topics:
         return sorted(name for name, kind in available.items() if kind in types)
 
     images = of_type(IMAGE, COMPRESSED_IMAGE)
+    if not images and (videos := [name for name in available if name.endswith(("/theora", "/ffmpeg"))]):
+        raise UserError(f"{_listed(videos)} hold video, which is not read. Decode it with image_transport's republish.")
     colour, depth = _select_camera(images, config)
     infos = of_type(CAMERA_INFO)
     odometries = of_type(ODOMETRY)
@@ -58,13 +71,18 @@ def select_topics(available: Mapping[str, str], config: InputConfig) -> Topics:
         imu = max(imus, key=lambda name: (_shared_depth(name, colour), "accel" not in _words(name)), default="")
     tf, tf_static = (_select_tf(of_type(TF), leaf, colour) for leaf in ("tf", "tf_static"))
     infos = [_select_info(image, infos, images) if image else "" for image in (colour, depth)]
-    names = colour, depth, infos[0], infos[1], "".join(odometries), imu, tf, tf_static
-    return Topics(*names, types={name: available[name] for name in names if name})
+    names = colour, depth, infos[0], infos[1], "".join(odometries), imu
+    return Topics(*names, tf, tf_static, {name: available[name] for name in (*names, *tf, *tf_static) if name})
 
 
 def is_aligned(depth_topic: str) -> bool:
     """Whether the name says that this depth is registered to the colour camera."""
-    return bool(re.search(r"(?<!un)aligned(?!_depth_to_infra)|(?<!un)registered|depth_to_(rgb|color)", depth_topic))
+    return bool(
+        re.search(
+            r"(?<!un)aligned(?!_depth_to_infra)|(?<!un)registered|depth_(to|in)_(rgb|colou?r|visual)|transformed",
+            _snake(depth_topic),
+        )
+    )
 
 
 def is_rectified(image_topic: str) -> bool:
@@ -79,6 +97,7 @@ def _select_camera(images: list[str], config: InputConfig) -> tuple[str, str]:
         depths = _matching(config.depth_topic, images, depths, "depth")
     others = [name for name in images if name not in depths and not _is_depth(name)]
     colours = [name for name in others if not any(map(_OTHER_WORDS.search, _words(name)))]
+    colours = colours or _stand_ins(others)
     if config.colour_topic:
         colours = _matching(config.colour_topic, images, colours, "colour")
         depths = [name for name in depths if _stream(name) != _stream(colours[0])]
@@ -91,19 +110,29 @@ def _select_camera(images: list[str], config: InputConfig) -> tuple[str, str]:
     else:
         best = max(colours, key=_colour_rank)
         cameras = {name for name in colours if _colour_rank(name)[:-1] == _colour_rank(best)[:-1]}
+    cameras = {name for name in cameras if "/qhd/" in name or re.sub("/[sh]d/", "/qhd/", name) not in cameras - {name}}
     if len(cameras) > 1 and DEFAULT_COLOUR not in cameras:
         raise UserError(f"There are several cameras: {_listed(cameras)}. Set input.colour_topic to one of them.")
     colour = DEFAULT_COLOUR if DEFAULT_COLOUR in cameras else cameras.pop()
     return colour, max(depths, key=lambda name: _depth_fit(name, colour)) if config.use_depth else ""
 
 
+def _stand_ins(images: list[str]) -> list[str]:
+    """For a camera without plain colour: colour that is registered to depth, or else infrared."""
+    return [name for name in images if _COLOUR_TO_DEPTH.search(_snake(name))] or list(filter(_is_infrared, images))
+
+
+def _is_infrared(topic: str) -> bool:
+    return any(map(_INFRARED.fullmatch, _words(topic))) and not _says_colour(topic)
+
+
 def _is_depth(topic: str) -> bool:
-    """The last part of the name that says either colour or depth decides."""
-    for part in reversed(_stream(topic).lower().split("/")):
+    """The last part of the name that says what an image shows decides."""
+    for part in reversed(_snake(_stream(topic)).split("/")):
         words = _words(part)
         if "depth" in words and not words & {"camera", "cam", "sensor"}:
-            return not part.startswith(("rgb_to", "color_to")) and not words & {"confidence", "colorized"}
-        if words & _COLOUR_WORDS:
+            return not _COLOUR_TO_DEPTH.search(part) and not words & {"confidence", "colorized"}
+        if words & _COLOUR_WORDS or _is_infrared(part):
             break
     return False
 
@@ -114,8 +143,8 @@ def _says_colour(topic: str) -> bool:
 
 def _colour_rank(topic: str) -> tuple[int, ...]:
     stream, words = _stream(topic), _words(topic)
-    lesser = words & {"right", "gray", "mono", "stereo", "preview"}
-    transport = ("", "/compressed", "/compressedDepth").index(topic[len(stream) :])
+    lesser = words & {"right", "gray", "mono", "stereo", "preview", "infra2", "ir2"}
+    transport = ("", "/compressed", "/zstd", "/compressedDepth").index(topic[len(stream) :])
     named = _says_colour(stream.rpartition("/")[0]) + _says_colour(stream)
     return not lesser, named, is_rectified(topic), _says_colour(stream.rpartition("/")[2]), -transport, -len(topic)
 
@@ -126,8 +155,9 @@ def _colour_fit(colour: str, depth: str) -> tuple[int, ...]:
 
 
 def _depth_fit(depth: str, colour: str) -> tuple[int, ...]:
-    transport = ("", "/compressedDepth", "/compressed").index(depth[len(_stream(depth)) :])
-    return *_colour_fit(colour, depth)[:2], is_aligned(depth), -transport, -len(depth)
+    transport = ("", "/compressedDepth", "/zstd", "/compressed").index(depth[len(_stream(depth)) :])
+    wants_aligned = not (_is_infrared(colour) or _COLOUR_TO_DEPTH.search(_snake(colour)))
+    return *_colour_fit(colour, depth)[:2], is_aligned(depth) == wants_aligned, -transport, -len(depth)
 
 
 def _select_info(image: str, infos: list[str], images: list[str]) -> str:
@@ -142,10 +172,12 @@ def _select_info(image: str, infos: list[str], images: list[str]) -> str:
     return max(free, key=lambda name: (_shared_depth(name, image), len(_words(name) & _words(image))), default="")
 
 
-def _select_tf(topics: list[str], leaf: str, colour: str) -> str:
-    """`/tf`, or that of the camera's own robot where each has a namespace."""
-    named = [name for name in topics if name.rpartition("/")[2] == leaf]
-    return max(named, key=lambda name: (_shared_depth(name, colour), -len(name)), default="")
+def _select_tf(topics: list[str], leaf: str, colour: str) -> tuple[str, ...]:
+    """The shared topic, and that of the camera's own robot, or of the only robot, where they have namespaces."""
+    spaces = {name: _absolute(name).rpartition("/")[0] + "/" for name in topics}
+    robots = set(spaces.values()) - {"/"}
+    own = {space for space in robots if _absolute(colour).startswith(space)} or (robots if len(robots) == 1 else set())
+    return tuple(name for name in topics if name.rpartition("/")[2] == leaf and spaces[name] in {"/", *own})
 
 
 def _matching(wanted: str, images: list[str], candidates: list[str], role: str) -> list[str]:
@@ -181,7 +213,7 @@ def _absolute(topic: str) -> str:
 
 def _stream(topic: str) -> str:
     """The name without its transport."""
-    return re.sub(r"/compressed(Depth)?$", "", topic)
+    return re.sub(r"/(compressed(Depth)?|zstd)$", "", topic)
 
 
 def _sibling_info(image: str) -> str:
@@ -189,7 +221,11 @@ def _sibling_info(image: str) -> str:
 
 
 def _words(topic: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", _stream(topic).lower()))
+    return set(re.findall(r"[^\W_]+", _snake(_stream(topic))))
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def _shared_depth(first: str, second: str) -> int:
