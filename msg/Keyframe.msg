@@ -11,3 +11,4 @@ float64 noise_base 0.004          # without depth_variance, that of a depth z is
 float64 noise_growth 0.0038
 bool colour_trusted true          # false while auto-exposure settles
 float64[<=16] odometry_pose       # odom_from_camera, row-major, or nothing
+float64[<=16] mount               # base_from_camera, likewise; the body of a robot that has one clears its own way
