@@ -10,3 +10,4 @@ int8[] codes            # P x dimensions; times its scale, a row is the embeddin
 float32[] scales        # P
 float32[] weights       # P, how well each was seen; 0 clears the patch
 string[] names          # all that the namer has called things
+Crop[] crops            # those that are new or have changed

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from freeocc_ros.cli.answers import print_answer
+from freeocc_ros.cli.answers import OriginOption, PicturesOption, print_answer
 from freeocc_ros.cli.options import (
     ConfigOption,
     DeviceOption,
@@ -67,6 +67,8 @@ def play(
 
 def ask(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for.", show_default=False)],
+    origin: OriginOption = None,
+    pictures: PicturesOption = None,
     as_json: JsonOption = False,
     namespace: NamespaceOption = NAMESPACE,
 ) -> None:
@@ -77,7 +79,7 @@ def ask(
     from freeocc_ros.nodes.messages.replies import answer_from
 
     with ros_context(), Client(namespace) as client:
-        print_answer(answer_from(text, client.ask(text)), client.map_frame(), as_json)
+        print_answer(answer_from(text, client.ask(text, origin)), client.map_frame(), as_json, pictures)
 
 
 def require_ros() -> None:

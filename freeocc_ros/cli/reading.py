@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from freeocc_ros.cli import options
-from freeocc_ros.cli.answers import print_answer
+from freeocc_ros.cli.answers import OriginOption, PicturesOption, print_answer
 
 if TYPE_CHECKING:
     from freeocc_ros.storage.saved_map import SavedMap
@@ -30,6 +30,8 @@ class Format(str, Enum):
 def query(
     path: options.MapArgument,
     texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="What to look for; quote each.")],
+    origin: OriginOption = None,
+    pictures: PicturesOption = None,
     device: options.DeviceOption = None,
     config: options.ConfigOption = None,
     parameters: options.ParameterOption = None,
@@ -38,10 +40,10 @@ def query(
     """Ask a saved map where things are."""
     saved = open_map(path, config, parameters, {"device": device})
     for text in texts:
-        answer = saved.query.ask(text)
+        answer = saved.query.ask(text, origin=origin)
         if as_json and not answer.found:
             log.info(answer.message)
-        print_answer(answer, saved.state.frame_id, as_json)
+        print_answer(answer, saved.state.frame_id, as_json, pictures)
 
 
 def export(

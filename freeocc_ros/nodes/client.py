@@ -40,9 +40,11 @@ class Client:
         self._executor.shutdown()
         self.node.destroy_node()
 
-    def ask(self, text: str) -> QueryText.Response:
+    def ask(self, text: str, origin: Sequence[float] | None = None) -> QueryText.Response:
+        """`origin` is an x and y that take the robot's place."""
+        place = {} if origin is None else {"has_origin": True, "origin": point((*origin[:2], 0))}
         # Bytes that are no text reach Python as lone surrogates, which rclpy cannot send.
-        return self.call(QueryText, "query", text=text.encode(errors="replace").decode())
+        return self.call(QueryText, "query", text=text.encode(errors="replace").decode(), **place)
 
     def things(self) -> list[Thing]:
         return list(self.call(ListThings, "list_things").things)

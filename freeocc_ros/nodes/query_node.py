@@ -18,12 +18,12 @@ from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
 from freeocc_ros.nodes.transport.links import NO_EPOCH, Receiver
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
-from freeocc_ros.query.answers import Answer
+from freeocc_ros.query.answers import Answer, Status
 from freeocc_ros.query.stage import QueryStage
 from freeocc_ros.srv import ListThings, QueryText
 
 _REFRESH_S = 1.0
-_NO_ANSWER = Answer("", False, "")
+_NO_ANSWER = Answer("", Status.NOT_SEEN, "")
 
 
 class QueryNode(StageNode):
@@ -99,14 +99,16 @@ class QueryNode(StageNode):
         return ""
 
     def _query(self, request: QueryText.Request, _: QueryText.Response) -> QueryText.Response:
-        answer = Answer(request.text, False, self._hindrance())
+        answer = Answer(request.text, Status.NOT_SEEN, self._hindrance())
         if not answer.message:
             try:
                 with self.health.timing("answers"):
                     # While the map keeps changing, catching up first would only delay the answer.
-                    answer = self._stage.ask(request.text, hurry=time.monotonic() - self._changed_at < _REFRESH_S)
+                    hurry = time.monotonic() - self._changed_at < _REFRESH_S
+                    origin = (request.origin.x, request.origin.y) if request.has_origin else None
+                    answer = self._stage.ask(request.text, hurry, origin)
             except UserError as error:
-                answer = Answer(request.text, False, str(error))
+                answer = Answer(request.text, Status.NOT_SEEN, str(error))
         self._show(answer)
         return reply_from(answer, self.config.input.map_frame)
 

@@ -1,14 +1,22 @@
 """What the query stage says. Places are in the map frame, in metres."""
 
 from dataclasses import dataclass, field
+from enum import Enum
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.poses import Vector
 
 
+class Status(str, Enum):
+    FOUND = "found"
+    NOT_SEEN = "not_seen"
+    GONE = "gone"
+    NOT_UNDERSTOOD = "not_understood"
+
+
 @dataclass(frozen=True)
 class Match:
-    """One object."""
+    """One object or room."""
 
     id: int  # stays with the object while the query stage runs, and is the same each time a map file is opened
     score: float  # 0..1, comparable between texts
@@ -18,10 +26,13 @@ class Match:
     last_seen: float  # stamp
     goal: tuple[float, float, float] | None  # x, y and yaw of a place to stand
     centres: Array = field(compare=False, repr=False)  # (voxels, 3) float32, for highlights
+    room: str | None = None
+    distance: float | None = None  # from the robot or the given origin to `position`, level and straight
+    picture: bytes = field(default=b"", repr=False)  # a JPEG, or empty if the map holds none
 
 
 @dataclass(frozen=True)
-class Sighting:
+class DetachedMatch:
     """One object in a detached part. It has no position, since nobody knows where that part lies."""
 
     part: int
@@ -33,10 +44,15 @@ class Sighting:
 @dataclass(frozen=True)
 class Answer:
     text: str
-    found: bool
+    status: Status
     message: str
     matches: list[Match] = field(default_factory=list)  # best first; empty unless found
-    detached: list[Sighting] | None = field(default_factory=list)  # best first; None where only the message tells
+    detached: list[DetachedMatch] = field(default_factory=list)  # best first
+    look: tuple[float, float, float] | None = None  # x, y and yaw of a place from which to search on
+
+    @property
+    def found(self) -> bool:
+        return self.status is Status.FOUND
 
 
 @dataclass(frozen=True)

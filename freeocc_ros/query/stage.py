@@ -2,12 +2,14 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.config import Config
+from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
@@ -16,7 +18,7 @@ from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases
-from freeocc_ros.query.answers import Answer, Entry, Match, Sighting
+from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Status
 from freeocc_ros.query.catalogue import Catalogue
 from freeocc_ros.query.instances import Identities, Instance
 from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_things
@@ -90,29 +92,38 @@ class QueryStage:
         sectors = self._map.sectors.current(patience=0.0)
         return sum(int(sector.inside.sum()) for sector in sectors) / max(1, sum(sector.occupied for sector in sectors))
 
-    def ask(self, text: str, hurry: bool = False) -> Answer:
-        """With `hurry`, segments are taken as the last `refresh` left them."""
-        if len(text) > phrases.MAX_CHARACTERS:
-            limit = phrases.MAX_CHARACTERS
-            return Answer(text[:limit], False, f"The text is over {limit} characters long. Name one thing briefly.")
+    def ask(self, text: str, hurry: bool = False, origin: tuple[float, float] | None = None) -> Answer:
+        """`origin` takes the robot's place. With `hurry`, segments are taken as the last `refresh` left them."""
+        if len(text) > (limit := phrases.MAX_CHARACTERS):
+            message = f"The text is over {limit} characters long. Name one thing briefly."
+            return Answer(text[:limit], Status.NOT_UNDERSTOOD, message)
+        if origin is not None and not np.isfinite(origin).all():
+            raise UserError("The place to ask from needs a finite x and y.")
         phrase = phrases.parse(text)
         if phrase is None:
-            return Answer(text, False, 'The text names nothing. Say what to look for, such as "red cup".')
+            message = 'The text names nothing. Say what to look for, such as "red cup".'
+            return Answer(text, Status.NOT_UNDERSTOOD, message)
+        if origin is None and self.grid.position is not None:
+            origin = self.grid.position[0], self.grid.position[1]
+        return self._search(text, phrase, origin, hurry)
+
+    def _search(self, text: str, phrase: phrases.Phrase, origin: tuple[float, float] | None, hurry: bool) -> Answer:
         if not self._encoder:
-            return Answer(text, False, "Not seen: 0% of the map is tagged so far, or it has geometry only.")
+            return Answer(text, Status.NOT_SEEN, "Not seen: 0% of the map is tagged so far, or it has geometry only.")
         self._catch_up(0.0 if hurry else _PATIENCE_S)
-        (instances, absent), sightings = self._map.find(phrase), self._sightings(phrase)
-        if sightings and not instances:
-            message = f"Seen only in {_parts_of(sightings)}. No position or goal until a loop joins it to the map."
-            return Answer(text, False, message, [], sightings[: self._config.query.max_matches])
+        (instances, absent), detached = self._map.find(phrase), self._detached_matches(phrase)
+        most = self._config.query.max_matches
+        if detached and not instances:
+            message = f"Seen only in {_parts_of(detached)}. No position or goal until a loop joins it to the map."
+            return Answer(text, Status.NOT_SEEN, message, [], detached[:most])
         if not instances:
-            return Answer(text, False, f"{absent}. {math.floor(100 * self.tagged_share)}% of the map is tagged so far.")
-        matches = self._describe(instances[: self._config.query.max_matches])
+            tagged = math.floor(100 * self.tagged_share)
+            return Answer(text, Status.NOT_SEEN, f"{absent}. {tagged}% of the map is tagged so far.")
+        matches = self._describe(instances[:most], origin)
         shown = f", and gave the best {len(matches)}" if len(matches) < len(instances) else ""
         caveat = "" if self.grid.scaled else f" {UNSCALED}"
-        also = f" Also seen in {_parts_of(sightings)}, with no position in the map." if sightings else ""
-        message = f"Found {len(instances)}{shown}.{also}{caveat}"
-        return Answer(text, True, message, matches, sightings[: self._config.query.max_matches])
+        also = f" Also seen in {_parts_of(detached)}, with no position in the map." if detached else ""
+        return Answer(text, Status.FOUND, f"Found {len(instances)}{shown}.{also}{caveat}", matches, detached[:most])
 
     def label(self, names: list[str]) -> Array:
         """For each of `grid.occupied()`, the index of the name that fits best; UNLABELLED if no voxel has a feature."""
@@ -165,16 +176,19 @@ class QueryStage:
         for catalogue in self._catalogues:
             catalogue.refresh(language, deadline - time.monotonic())
 
-    def _sightings(self, phrase: phrases.Phrase) -> list[Sighting]:
+    def _detached_matches(self, phrase: phrases.Phrase) -> list[DetachedMatch]:
         found = ((id, one) for id, part in self._parts.items() for one in part.find(phrase)[0])
-        return sorted((Sighting(id, one.score, one.size, one.last_seen) for id, one in found), key=lambda s: -s.score)
+        return sorted(
+            (DetachedMatch(id, one.score, one.size, one.last_seen) for id, one in found), key=lambda s: -s.score
+        )
 
-    def _describe(self, instances: list[Instance]) -> list[Match]:
+    def _describe(self, instances: list[Instance], origin: tuple[float, float] | None) -> list[Match]:
         matches = []
         for id, instance in zip(self._identities.identify(instances), instances, strict=True):
             position, size, voxels = tuple(instance.box.mean(axis=0).tolist()), instance.size, instance.voxels
             centres, goal = self.grid.centres(voxels["cell"]).astype(np.float32), self._goals.goal(position, size)
-            matches.append(Match(id, instance.score, position, size, len(voxels), instance.last_seen, goal, centres))
+            match = Match(id, instance.score, position, size, len(voxels), instance.last_seen, goal, centres)
+            matches.append(replace(match, distance=None if origin is None else math.dist(origin, position[:2])))
         return matches
 
     def _namings(self, catalogue: Catalogue) -> tuple[list[Naming], Vocabulary]:
@@ -183,7 +197,7 @@ class QueryStage:
         return catalogue.namings(vocabulary), vocabulary
 
 
-def _parts_of(sightings: list[Sighting]) -> str:
-    ids = list(dict.fromkeys(str(sighting.part) for sighting in sightings))
+def _parts_of(detached: list[DetachedMatch]) -> str:
+    ids = list(dict.fromkeys(str(one.part) for one in detached))
     more = f" and {len(ids) - _MOST_PARTS_NAMED} more" if len(ids) > _MOST_PARTS_NAMED else ""
     return f"detached part{'s' * (len(ids) > 1)} {', '.join(ids[:_MOST_PARTS_NAMED])}{more}"

@@ -8,7 +8,7 @@ from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.pipeline import Pipeline
-from freeocc_ros.query.answers import Answer, Match
+from freeocc_ros.query.answers import Answer, Match, Status
 from freeocc_ros.viewing.canvas import BACKGROUND
 from freeocc_ros.viewing.cubes import Projection, draw_cubes
 from freeocc_ros.viewing.cutaway import Cutaway
@@ -58,7 +58,7 @@ def cells_in(logged, space):
 
 def answer(text, position, size, goal=None):
     match = Match(id=1, score=0.8, position=position, size=size, voxels=9, last_seen=0.0, centres=None, goal=goal)
-    return Answer(text, True, "", [match])
+    return Answer(text, Status.FOUND, "", [match])
 
 
 CUP = answer("red cup", (1.45, 0.41, 0.78), (0.1, 0.1, 0.1), (0.9, 0.4, 0.0))
@@ -99,7 +99,7 @@ def test_a_small_match_is_faced_and_never_cut(grid):
 
 
 def test_the_picture_marks_matches_in_both_views_and_nothing_unseen(grid, tmp_path):
-    write_picture(tmp_path / "a.png", grid, CONFIG.robot, [CUP, Answer("bike\n\x1b\ud800" * 99, False, "")])
+    write_picture(tmp_path / "a.png", grid, CONFIG.robot, [CUP, Answer("bike\n\x1b\ud800" * 99, Status.NOT_SEEN, "")])
     picture = np.asarray(Image.open(tmp_path / "a.png"))
     for part in (picture[:, :1200], picture[70:600, 1200:]):
         counts = [(part == colour).all(axis=2).sum() for colour in (colour_of(0), TRAIL_COLOUR, colour_of(1))]

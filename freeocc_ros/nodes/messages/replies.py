@@ -3,21 +3,37 @@
 import math
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
 
 from freeocc_ros import msg
-from freeocc_ros.nodes.messages.vectors import colour, header, point, stamped_pose, vector, xyz_of
-from freeocc_ros.query.answers import Answer, Entry, Match
+from freeocc_ros.nodes.messages import fields
+from freeocc_ros.nodes.messages.vectors import colour, header, point, stamped_pose, time_of, vector, xyz_of
+from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Status
 from freeocc_ros.recordings.sync.messages import stamp_of
 from freeocc_ros.srv import QueryText
 
 
 def reply_from(answer: Answer, frame: str) -> QueryText.Response:
-    matches = [_match_message(match, frame) for match in answer.matches]
-    return QueryText.Response(found=bool(answer.found), matches=matches, message=answer.message)
+    reply = QueryText.Response(found=answer.found, status=answer.status.value, message=answer.message)
+    reply.matches = [_match_message(match, frame) for match in answer.matches]
+    reply.detached = [
+        msg.DetachedMatch(
+            part=int(one.part), score=float(one.score), size=vector(one.size), last_seen=time_of(one.last_seen)
+        )
+        for one in answer.detached
+    ]
+    if answer.look is not None:
+        reply.has_look, reply.look = True, _pose_message(answer.look, frame)
+    return reply
 
 
 def answer_from(text: str, reply: QueryText.Response) -> Answer:
-    return Answer(text, reply.found, reply.message, [_match_from(match) for match in reply.matches], None)
+    detached = [
+        DetachedMatch(one.part, one.score, xyz_of(one.size), one.last_seen.sec + one.last_seen.nanosec / 1e9)
+        for one in reply.detached
+    ]
+    look = _pose_from(reply.look) if reply.has_look else None
+    return Answer(text, Status(reply.status), reply.message, list(map(_match_from, reply.matches)), detached, look)
 
 
 def thing_from(entry: Entry) -> msg.Thing:
@@ -27,16 +43,15 @@ def thing_from(entry: Entry) -> msg.Thing:
 def _match_message(match: Match, frame: str) -> msg.Match:
     message = msg.Match(header=header(frame, match.last_seen), id=int(match.id), score=float(match.score))
     message.position, message.size, message.voxels = point(match.position), vector(match.size), int(match.voxels)
+    message.room, message.distance = match.room or "", math.nan if match.distance is None else float(match.distance)
     if match.goal is not None:
-        x, y, yaw = match.goal
-        # To TF, the stamp 0 means the latest.
-        message.goal = stamped_pose(header(frame, 0.0), (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2)))
-        message.has_goal = True
+        message.has_goal, message.goal = True, _pose_message(match.goal, frame)
+    if match.picture:
+        fields.write_file(message.picture, np.frombuffer(match.picture, np.uint8), "jpeg")
     return message
 
 
 def _match_from(message: msg.Match) -> Match:
-    place, turn = message.goal.pose.position, message.goal.pose.orientation
     return Match(
         id=message.id,
         score=message.score,
@@ -45,5 +60,19 @@ def _match_from(message: msg.Match) -> Match:
         voxels=message.voxels,
         last_seen=stamp_of(message),
         centres=np.zeros((0, 3), np.float32),
-        goal=(place.x, place.y, 2 * math.atan2(turn.z, turn.w)) if message.has_goal else None,
+        goal=_pose_from(message.goal) if message.has_goal else None,
+        room=message.room or None,
+        distance=None if math.isnan(message.distance) else message.distance,
+        picture=bytes(message.picture.data),
     )
+
+
+def _pose_message(pose: tuple[float, float, float], frame: str) -> PoseStamped:
+    x, y, yaw = pose
+    # To TF, the stamp 0 means the latest.
+    return stamped_pose(header(frame, 0.0), (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2)))
+
+
+def _pose_from(message: PoseStamped) -> tuple[float, float, float]:
+    place, turn = message.pose.position, message.pose.orientation
+    return place.x, place.y, 2 * math.atan2(turn.z, turn.w)
