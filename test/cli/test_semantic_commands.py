@@ -29,10 +29,23 @@ def test_query_prints_a_line_for_each_text(freeocc, tagged):
     run = freeocc("query", tagged, "red cup", "bicycle", "--json")
     cup, bicycle = map(json.loads, run.stdout.splitlines())
     assert bicycle.pop("message").startswith("Not seen.")
+    assert (bicycle.pop("status"), cup["status"], cup["look"]) == ("not_seen", "found", None)
+    del bicycle["look"]
     assert bicycle == {"text": "bicycle", "found": False, "frame_id": "map", "matches": [], "detached": []}
     assert cup["found"]
     best = cup["matches"][0]
-    assert list(best) == ["id", "score", "position", "size", "voxels", "last_seen", "goal"]
+    assert list(best) == [
+        "id",
+        "score",
+        "position",
+        "size",
+        "voxels",
+        "last_seen",
+        "goal",
+        "room",
+        "distance",
+        "picture",
+    ]
     assert 0 < best["score"] <= 1
     np.testing.assert_allclose(best["position"], OBJECTS["red cup"]["centre"], atol=0.1)
     assert "rclpy" not in run.imported
