@@ -68,6 +68,7 @@ class Keyframe:
     colour_trusted: bool = True  # false while auto-exposure settles
     depth_variance: Array | None = None  # (H, W) float32, m², where depth was estimated. It replaces `noise`.
     moving: Array | None = None  # (H, W) bool, the pixels of things that are in motion; None if there are none
+    mount: Pose | None = None  # base_from_camera, if the camera rides on a robot
 
 
 @dataclass(frozen=True)

@@ -225,7 +225,11 @@ class SlamStage:
         viewpoint = self._submaps.viewpoint(id, relative, drifts, reach)
         view = id, frame.stamp, frame.camera, frame.colour, frame.depth, viewpoint
         return Keyframe(
-            *view, odometry_pose=frame.odometry_pose, colour_trusted=self._exposure.settled, depth_variance=variance
+            *view,
+            odometry_pose=frame.odometry_pose,
+            colour_trusted=self._exposure.settled,
+            depth_variance=variance,
+            mount=frame.mount,
         )
 
     def _settled_keyframes(self) -> list[Keyframe]:

@@ -46,6 +46,8 @@ def _message_of(keyframe: Keyframe) -> msg.Keyframe:
     fields.write_image(message.moving, keyframe.moving, "mono8")
     if keyframe.odometry_pose is not None:
         fields.put(message.odometry_pose, keyframe.odometry_pose)
+    if keyframe.mount is not None:
+        fields.put(message.mount, keyframe.mount)
     return message
 
 
@@ -65,4 +67,5 @@ def _keyframe_of(message: msg.Keyframe, stamp: float) -> Keyframe:
         colour_trusted=message.colour_trusted,
         depth_variance=fields.read_image(message, "depth_variance", "32FC1", camera) if has_variance else None,
         moving=fields.read_image(message, "moving", "mono8", camera) > 0 if message.moving.encoding else None,
+        mount=fields.take_poses(message, "mount", 1)[0] if message.mount else None,
     )
