@@ -34,7 +34,7 @@ def main() -> None:
     stay_on_this_machine()
     OUT.mkdir(exist_ok=True)
     # With a long backlog, a slow machine takes longer but draws the same map.
-    settings = (f"live.map_dir:={OUT}", "live.autosave_interval:=0", "live.backlog:=200")
+    settings = (f"live.map_dir:={OUT}", "live.autosave_interval:=0", "live.backlog:=200", "robot.height:=1.0")
     options = [f"--param={setting}" for setting in settings]
     with (
         (OUT / "demo.log").open("w") as log,

@@ -159,7 +159,8 @@ class Fragment:
                 widen(submap.box, free.blocks, 0)
                 rows.append(self._add_free(free))
         free_space.reconcile(self.blocks, np.unique(np.concatenate(rows)))
-        self.blocks.trail = np.concatenate([self.blocks.trail[:0], *(one.trail for one in self.submaps.values())])
+        trails = [self.submaps[id].trail for id in sorted(self.submaps)]  # its first place stays the map's start
+        self.blocks.trail = np.concatenate([self.blocks.trail[:0], *trails])
         self.blocks.retraced = self.blocks.revision
 
     def _add_free(self, free: SweptBlocks) -> Array:

@@ -7,6 +7,8 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.poses import Vector
 from freeocc_ros.navigation.ground import GroundMap, GroundMapper
+from freeocc_ros.navigation.reach import clearance, distance_to
+from freeocc_ros.navigation.trail import body_reach
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 
 FARTHEST_M = 2.0
@@ -45,7 +47,7 @@ class GoalFinder:
         low = np.maximum(ground.pixels(centre - half - FARTHEST_M), 0)
         high = np.maximum(ground.pixels(centre + half + FARTHEST_M) + 1, 0)
         rows, columns = np.nonzero(self._standable[low[1] : high[1], low[0] : high[0]])
-        places = (np.stack([columns, rows], axis=1) + low + 0.5) * ground.resolution + ground.origin
+        places = ground.centres(np.stack([columns, rows], axis=1) + low)
         offsets = centre[:2] - places
         gaps = np.hypot(*np.maximum(np.abs(offsets) - half[:2], 0.0).T)
         costs = np.abs(gaps - self._robot.radius - _COMFORT_M) + 0.1 * np.hypot(*offsets.T)
@@ -76,22 +78,18 @@ class GoalFinder:
         grid, free = self._grid, ground.cells == State.FREE
         if grid.position is None or not free.any():
             return np.zeros(free.shape, bool)
-        radius = self._robot.radius / ground.resolution + 0.71  # to the far corner of a cell
+        radius = body_reach(self._robot, ground.resolution) / ground.resolution
         trail = grid.storey_trail
         column, row = np.clip(ground.pixels(np.vstack([trail, grid.position])), 0, np.array(free.shape[::-1]) - 1).T
         visited = np.zeros_like(free)
         visited[row, column] = True
-        known = free | (_distance_to(visited) < _BLIND_ZONE_M / ground.resolution)
-        passable = known & (_distance_to(ground.cells == State.OCCUPIED) > radius)
+        known = free | (distance_to(visited) < _BLIND_ZONE_M / ground.resolution)
+        passable = known & (distance_to(ground.cells == State.OCCUPIED) > radius)
         _, regions = cv2.connectedComponents(passable.view(np.uint8))
         # The robot is in the region that it was last seen in; next to an obstacle, in the one that it came from.
         stands = np.flatnonzero(regions[row, column])
         if not len(stands):
             return np.zeros(free.shape, bool)
         nearest = stands[np.argmin(np.hypot(column[stands] - column[-1], row[stands] - row[-1]))]
-        roomy = _distance_to(np.pad(~free, 1, constant_values=True))[1:-1, 1:-1] > radius
+        roomy = clearance(ground) > radius * ground.resolution
         return np.asarray(roomy & (regions == regions[row[nearest], column[nearest]]))
-
-
-def _distance_to(mask: Array) -> Array:
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)

@@ -1,6 +1,6 @@
-"""The 2D grid for Nav2. It is cautious: a cell is free only where the floor was seen with nothing in the way."""
+"""The 2D grid for Nav2. A cell is free if its floor and the whole band were seen free, or the robot has been on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,20 +8,23 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.navigation.columns import TILE, classify_columns, follow_floor
+from freeocc_ros.navigation.columns import BLOCKED, DROP, FLOOR, SEEN, TILE, WITHDRAWN, follow_floor, read_evidence
 from freeocc_ros.navigation.floor import find_floor
+from freeocc_ros.navigation.passages import Passages
+from freeocc_ros.navigation.phantoms import judge
+from freeocc_ros.navigation.trail import SHADOW_M, Trail, Window, body_reach
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 
 MAX_CELLS = 2**28
 
 _GROWTH = 32
 """The grid's edges lie on multiples of this many cells, since each change of size makes Nav2 rebuild its costmap."""
-_GAP_M = 0.2
-"""A gap this narrow among obstacles is never free: it may be a table top that the rays, at a grazing angle, skipped."""
-_STOOD_RADIUS_M = 0.1
-"""Less than the robot's radius, because the camera may sit at its very front."""
 _UNSEEN_FLOOR_BAND_M = 0.3
 """With no floor in view, what lies within this height of the camera is an obstacle."""
+_SAME_LEVEL_M = 0.08
+_SEARCH_EVERY = 10
+"""After as many updates, the floor is searched for only this often, or when the camera rises or sinks."""
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -35,50 +38,89 @@ class GroundMap:
         """(..., 2) column and row of (..., 2 or more) points."""
         return np.asarray((points[..., :2] - np.array(self.origin)) // self.resolution, int)
 
+    def centres(self, pixels: Array) -> Array:
+        """(..., 2) x and y of (..., 2) columns and rows."""
+        return np.asarray((pixels + 0.5) * self.resolution + self.origin)
+
+    def states(self, points: Array) -> Array:
+        """The State under each of (..., 2 or more) points."""
+        pixels = self.pixels(np.asarray(points))
+        inside = np.clip(pixels, 0, np.array(self.cells.shape[::-1]) - 1)
+        return np.where((pixels == inside).all(axis=-1), self.cells[inside[..., 1], inside[..., 0]], State.UNKNOWN)
+
+    def around(self, point: Array, reach: float) -> "GroundMap":
+        """The part within `reach` of a point along both axes, or the cell nearest to it."""
+        last = np.array(self.cells.shape[::-1]) - 1
+        low, high = (np.clip(self.pixels(point[:2] + side), 0, last) for side in (-reach, reach))
+        x, y = self.centres(low - 0.5).tolist()
+        return replace(self, cells=self.cells[low[1] : high[1] + 1, low[0] : high[0] + 1], origin=(x, y))
+
 
 class GroundMapper:
-    """Follows a VoxelGrid, and reads again only the part that changed."""
+    """Follows a VoxelGrid, and reads again only the part that changed. Boxes are (2, 2): lowest cell, and past it."""
+
+    _current: GroundMap
 
     def __init__(self, grid: VoxelGrid, robot: RobotConfig) -> None:
         self._grid, self._robot = grid, robot
         self._revision = -1
-        self._seed: Array | None = None  # a point of the floor
-        self._box = np.zeros((2, 2), int)
-        self._seen = np.zeros((0, 0), np.int8)  # [x, y]
-        self._floor = np.zeros((0, 0), np.float32)  # its height in each tile of cells
-        self._current = GroundMap(np.full((1, 1), State.UNKNOWN, np.int8), (0.0, 0.0), grid.voxel, None)
+        self._reset()
 
     def current(self) -> GroundMap:
-        """The same object for as long as the grid does not change."""
+        """The same object for as long as the grid does not change. The next call may overwrite its cells."""
         grid = self._grid
         if grid.revision == self._revision:
             return self._current
         changed, self._revision = grid.changed_since(self._revision), grid.revision
         if grid.position is None or not grid.scaled or (grid.extent[0] >= grid.extent[1]).any():
-            self._seed = None
-            self._current = GroundMap(np.full((1, 1), State.UNKNOWN, np.int8), (0.0, 0.0), grid.voxel, None)
+            self._reset()
             return self._current
-
-        self._grow()
-        seed = find_floor(grid, self._robot)
-        if seed is None and changed is not None:
-            seed = self._seed
-        if changed is None or seed is None or not self._continues(seed):
-            changed = grid.extent
-            self._seen[:], self._floor[:] = State.UNKNOWN, np.nan
-        self._seed = seed
-        self._read(changed[:, :2], grid.position)
-
-        floor = None if seed is None else float(seed[2])
-        origin = float(self._box[0, 0] * grid.voxel), float(self._box[0, 1] * grid.voxel)
-        self._current = GroundMap(cv2.transpose(self._seen), origin, grid.voxel, floor)
-        self._free_where_stood()
-        self._doubt_gaps()
+        if changed is None:
+            self._reset()
+        moved = self._trail.follow(grid.trail)
+        stretch = self._passages.stretch(grid.position, grid.voxel)
+        visited = self._box_around(np.vstack([moved, stretch, grid.position[:2]]), self._body)
+        start = self._box_around(self._trail.start, self._robot.clear_radius)
+        self._grow(_joined(grid.extent[:, :2], visited, start))
+        if self._find_floor(grid.position) or changed is None:
+            self._evidence[:], self._floor[:], box = 0, np.nan, self._box
+        else:
+            box = _joined(changed[:, :2], visited)
+            self._passages.add(stretch[self._current.states(stretch) == State.OCCUPIED], grid.stamp)
+        self._read(box, grid.position)
+        at_start = len(self._trail.start) and (np.maximum(box, start)[0] < np.minimum(box, start)[1]).all()
+        self._draw(_joined(box, start) if at_start else box, grid.position)
+        x, y = (self._box[0] * grid.voxel).tolist()
+        self._current = GroundMap(self._cells, (x, y), grid.voxel, None if self._seed is None else float(self._seed[2]))
         return self._current
 
-    def _grow(self) -> None:
-        extent = self._grid.extent[:, :2]
+    def evidence(self, point: Array, reach: float) -> Array:
+        """The bits of `columns` for the cells of `current().around(point, reach)`."""
+        return replace(self.current(), cells=self._evidence).around(point, reach).cells
+
+    @property
+    def _body(self) -> float:
+        return body_reach(self._robot, self._grid.voxel)
+
+    def _reset(self) -> None:
+        self._trail, self._passages = Trail(), Passages()
+        self._updates, self._searched_at = 0, np.nan  # the camera's height when the floor was last searched for
+        self._seed: Array | None = None  # a point of the floor
+        self._box = np.zeros((2, 2), int)
+        self._cells, self._evidence = np.full((1, 1), State.UNKNOWN, np.int8), np.zeros((1, 1), np.uint8)
+        self._floor = np.zeros((0, 0), np.float32)  # its height in each tile of cells
+        self._current = GroundMap(self._cells, (0.0, 0.0), self._grid.voxel, None)
+
+    def _box_around(self, places: Array, reach: float) -> Array:
+        if not len(places):
+            return self._grid.extent[:, :2]
+        corners = np.array([places.min(axis=0) - reach, places.max(axis=0) + reach + self._grid.voxel])
+        return np.floor(corners / self._grid.voxel).astype(int)
+
+    def _grow(self, extent: Array) -> None:
         box = np.array([extent[0] // _GROWTH, -(-extent[1] // _GROWTH)]) * _GROWTH
+        had_cells = self._floor.size > 0
+        box = _joined(box, self._box) if had_cells else box
         if np.array_equal(box, self._box):
             return
         if (size := box[1] - box[0]).prod() > MAX_CELLS:
@@ -86,58 +128,80 @@ class GroundMapper:
             raise UserError(
                 f"The 2D grid would be {size[0]} by {size[1]} cells, and {MAX_CELLS} is the most. Use larger voxels."
             )
-        seen, floor = np.full(size, State.UNKNOWN, np.int8), np.full(size // TILE, np.nan, np.float32)
-        if (self._box[0] >= box[0]).all() and (self._box[1] <= box[1]).all():
-            (x, y), (end_x, end_y) = self._box - box[0]
-            seen[x:end_x, y:end_y] = self._seen
-            floor[x // TILE : end_x // TILE, y // TILE : end_y // TILE] = self._floor
-        self._box, self._seen, self._floor = box, seen, floor
+        cells, evidence = np.full(size[::-1], State.UNKNOWN, np.int8), np.zeros(size[::-1], np.uint8)
+        floor = np.full(size[::-1] // TILE, np.nan, np.float32)
+        if had_cells:
+            old = self._box - box[0]
+            cells[_slices(old)], evidence[_slices(old)] = self._cells, self._evidence
+            floor[_slices(old // TILE)] = self._floor
+        self._box, self._cells, self._evidence, self._floor = box, cells, evidence, floor
 
     def _tile_of(self, point: Array) -> Array:
         tile = (np.floor(point[:2] / self._grid.voxel).astype(int) - self._box[0]) // TILE
-        return np.asarray(np.clip(tile, 0, np.array(self._floor.shape) - 1))
+        return np.asarray(np.clip(tile, 0, np.array(self._floor.shape[::-1]) - 1))
 
-    def _continues(self, seed: Array) -> bool:
-        """Whether a point lies on the floor that has been followed so far, and not on another level."""
-        return self._seed is not None and bool(
-            abs(self._floor[tuple(self._tile_of(seed))] - seed[2]) < self._robot.step
-        )
+    def _level_at(self, point: Array) -> float:
+        return float(self._floor[tuple(self._tile_of(point)[::-1])])
+
+    def _find_floor(self, camera: Array) -> bool:
+        """Whether it is another level than the one followed so far."""
+        earlier, self._updates = self._seed, self._updates + 1
+        level = self._level_at(camera)
+        due = earlier is None or self._updates < _SEARCH_EVERY or self._updates % _SEARCH_EVERY == 0
+        if due or np.isnan(level) or abs(camera[2] - self._searched_at) > _SAME_LEVEL_M:
+            self._searched_at = camera[2]
+            if (seed := find_floor(self._grid, self._robot)) is not None:
+                self._seed = seed
+                return earlier is None or not abs(self._level_at(seed) - seed[2]) < _SAME_LEVEL_M
+        if earlier is not None:
+            self._seed = np.array([*camera[:2], earlier[2] if np.isnan(level) else level])
+        return earlier is None
 
     def _read(self, box: Array, camera: Array) -> None:
-        tables, robot, corner = self._grid.tables, self._robot, self._box[0]
-        if (box[0] >= box[1]).any():
-            return
-        low, high = (box[0] - corner) // TILE, -((corner - box[1]) // TILE)
+        """Renew the evidence in a box."""
+        tables, robot = self._grid.tables, self._robot
+        tiles = np.array([(box[0] - self._box[0]) // TILE, -((self._box[0] - box[1]) // TILE)])
         if self._seed is not None:
             start = self._tile_of(self._seed)
-            low, high = np.minimum(low, start), np.maximum(high, start + 1)
-        floor = np.full(high - low, camera[2] - _UNSEEN_FLOOR_BAND_M, np.float32)
-        cells, first = np.empty((high - low) * TILE, np.int8), corner + low * TILE
+            tiles = _joined(tiles, np.array([start, start + 1]))
+        shape, corner = (tiles[1] - tiles[0])[::-1], self._box[0] + tiles[0] * TILE
+        floor, found = np.full(shape, camera[2] - _UNSEEN_FLOOR_BAND_M, np.float32), np.empty(shape * TILE, np.uint8)
+        window = Window(found, corner, self._grid.voxel)
         if self._seed is None:
-            classify_columns(tables, first, floor, 0.0, 2 * _UNSEEN_FLOOR_BAND_M, False, cells)
+            read_evidence(tables, corner, floor, 0.0, 2 * _UNSEEN_FLOOR_BAND_M, False, found)
         else:
-            follow_floor(tables, first, start - low, float(self._seed[2]), floor)
-            classify_columns(tables, first, floor, robot.step, robot.height, True, cells)
-        self._floor[low[0] : high[0], low[1] : high[1]] = floor
-        self._seen[low[0] * TILE : high[0] * TILE, low[1] * TILE : high[1] * TILE] = cells
+            follow_floor(tables, corner, start - tiles[0], float(self._seed[2]), floor)
+            bumps = read_evidence(tables, corner, floor, robot.step, robot.height, True, found)
+            places = self._trail.within(window, self._body, camera[2])
+            judge(self._grid, robot, window, floor, bumps, places, self._passages)
+        evidence = self._evidence[_slices(tiles * TILE)]
+        lost = ((evidence == FLOOR | SEEN) | (evidence & WITHDRAWN > 0)) & (found != FLOOR | SEEN)
+        lost = cv2.morphologyEx(lost.view(np.uint8), cv2.MORPH_OPEN, _SQUARE) > 0
+        lost &= ~window.near(camera[None, :2], self._body)
+        self._floor[_slices(tiles)], evidence[:] = floor, found | lost * np.uint8(WITHDRAWN)
 
-    def _doubt_gaps(self) -> None:
-        cells, side = self._current.cells, 2 * max(round(_GAP_M / 2 / self._grid.voxel), 1) + 1
-        obstacles = (cells == State.OCCUPIED).view(np.uint8)
-        square = np.ones((side, side), np.uint8)
-        closed = cv2.morphologyEx(obstacles, cv2.MORPH_CLOSE, square, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-        cells[closed > obstacles] = State.UNKNOWN
-
-    def _free_where_stood(self) -> None:
-        ground, grid = self._current, self._grid
-        if ground.floor is None:
-            return
-        radius = int(min(_STOOD_RADIUS_M, self._robot.radius) / grid.voxel)
-        offsets = np.indices((2 * radius + 1,) * 2).reshape(2, -1).T - radius
-        pixels = (ground.pixels(grid.storey_trail)[:, None] + offsets[np.hypot(*offsets.T) <= radius]).reshape(-1, 2)
-        column, row = pixels[((pixels >= 0) & (pixels < ground.cells.shape[::-1])).all(axis=1)].T
-        ground.cells[row, column] = np.maximum(ground.cells[row, column], np.int8(State.FREE))
+    def _draw(self, box: Array, camera: Array) -> None:
+        """Renew the cells that the evidence in a box bears on."""
+        margin = int((SHADOW_M + self._body) / self._grid.voxel) + TILE
+        inner, outer = (np.clip(box + np.array([[-n], [n]]), *self._box) - self._box[0] for n in (margin, 2 * margin))
+        window = Window(self._evidence[_slices(outer)], outer[0] + self._box[0], self._grid.voxel)
+        # Rays that graze the floor skip cells of it, and noise carries it a cell past its edge.
+        floor = cv2.morphologyEx(window.evidence & FLOOR, cv2.MORPH_CLOSE, _SQUARE, borderValue=(0,))
+        floor = cv2.erode(floor | (window.evidence & (BLOCKED | DROP) == BLOCKED), _SQUARE)
+        free = (floor > 0) & window.has(SEEN)
+        if self._seed is not None:
+            free |= self._trail.vouched(window, self._robot, camera[2])
+        cells = np.select([window.has(BLOCKED), free], [State.OCCUPIED, State.FREE], State.UNKNOWN)
+        self._cells[_slices(inner)] = cells[_slices(inner - outer[0])]
 
 
 def ground_map(grid: VoxelGrid, robot: RobotConfig) -> GroundMap:
     return GroundMapper(grid, robot).current()
+
+
+def _joined(*boxes: Array) -> Array:
+    return np.array([np.min(boxes, axis=0)[0], np.max(boxes, axis=0)[1]])
+
+
+def _slices(box: Array) -> tuple[slice, slice]:
+    return slice(box[0, 1], box[1, 1]), slice(box[0, 0], box[1, 0])

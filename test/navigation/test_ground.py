@@ -54,9 +54,9 @@ def test_a_robot_lower_than_the_table_may_pass_under_it(room):
 def test_a_stair_going_down_is_never_free():
     stairs = stair_room()
     mapper = Mapper(noise=True).look(stairs.scene, *stairs.path(rate=4).poses)
-    ground = ground_map(mapper.grid, ROBOT)
+    ground = ground_map(mapper.grid, RobotConfig(height=0.3))  # the camera looks down too steeply to see more
     assert (states_over(ground, (0.5, -1.0), (1.9, 1.0)) == State.FREE).mean() > 0.97
-    assert not (states_over(ground, (2.08, -1.4), (4.9, 1.4)) == State.FREE).any()
+    assert not (states_over(ground, (2.001, -1.4), (4.9, 1.4)) == State.FREE).any()
     assert (states_over(ground, (2.15, -1.0), (3.0, 1.0)) == State.OCCUPIED).mean() > 0.97
 
 
