@@ -12,6 +12,8 @@ from freeocc_ros.core.updates import DetachedUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import FragmentState, MapState
 from freeocc_ros.navigation.building import BuildingGraph, building_graph
+from freeocc_ros.navigation.distance import REACH_M, obstacle_distances
+from freeocc_ros.navigation.ground import GroundMap, ground_map
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.storage.map_file import load_map
@@ -39,6 +41,15 @@ class SavedMap:
     @cached_property
     def grid(self) -> VoxelGrid:
         return VoxelGrid(self._stage_of([self.state.main]).blocks, self.config.device)
+
+    @cached_property
+    def ground(self) -> GroundMap:
+        """The 2D grid, for `config.robot`."""
+        return ground_map(self.grid, self.config.robot)
+
+    def distances(self, points: Array, reach: float = REACH_M) -> tuple[Array, Array]:
+        """From each of (N, 3) points to the nearest obstacle, or `reach`, and the gradient of that distance."""
+        return obstacle_distances(self.grid, points, reach)
 
     @cached_property
     def detached(self) -> dict[int, VoxelGrid]:
