@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import UNSCALED
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
@@ -62,13 +63,15 @@ class Pipeline:
                 return
             self.process(frame)
 
-    def process(self, frame: Frame) -> None:
+    def process(self, frame: Frame) -> Pose | None:
+        """Returns the camera's pose in the map, if it has one."""
         self.tally.frames += 1
         with self._timed("track"):
             result = self.slam.process(frame)
         self._follow(result)
         while self._semantics and self._semantics.crowded and self._tag_next():
             pass
+        return result.pose
 
     def finish(self) -> MapState:
         """Close the last loops, tag the views that are still worth it, and return the map."""

@@ -68,8 +68,11 @@ class Scene:
         mesh = self._objects[name]
         self.add(name, replace(mesh, triangles=mesh.triangles + by))
 
+    def triangles(self, name: str) -> Array:
+        return self._objects[name].triangles
+
     def box(self, name: str) -> Box:
-        corners = self._objects[name].triangles.reshape(-1, 3)
+        corners = self.triangles(name).reshape(-1, 3)
         return Box(corners.min(axis=0), corners.max(axis=0))
 
     def boxes(self) -> dict[str, Box]:
