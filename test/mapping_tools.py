@@ -15,7 +15,8 @@ CAMERA = d435i(320, 240)
 
 
 class Mapper:
-    def __init__(self, settings=None, state=None, noise=False, camera=CAMERA):
+    def __init__(self, settings=None, state=None, noise=False, camera=CAMERA, mount=None):
+        self.mount = mount
         self.config = build_config(settings or {})
         self.gaussians, self._grid = GaussianStage(self.config, state), VoxelGrid(self.config.map.voxel)
         self.camera, self.rng = camera, np.random.default_rng(0) if noise else None
@@ -41,7 +42,8 @@ class Mapper:
 
     def fuse(self, colour, depth, viewpoint, moving=None):
         id = self.gaussians.next_keyframe_id
-        self.gaussians.fuse(Keyframe(id, float(id), self.camera, colour, depth, viewpoint, moving=moving))
+        view = id, float(id), self.camera, colour, depth, viewpoint
+        self.gaussians.fuse(Keyframe(*view, moving=moving, mount=self.mount))
         self._grid.apply(self.gaussians.changes())
 
     def occupied_in(self, box, margin=0.0):

@@ -16,11 +16,14 @@ from freeocc_ros.core.paging import pager
 from freeocc_ros.core.poses import Pose, transform
 from freeocc_ros.core.updates import MOVING, SweptBlocks
 from freeocc_ros.gaussians import free_space, members, table
+from freeocc_ros.gaussians.corroboration import Corroboration
 from freeocc_ros.gaussians.depth_view import DepthView
 from freeocc_ros.gaussians.integration import Integrator
 from freeocc_ros.gaussians.motion import move_gaussians
 from freeocc_ros.gaussians.state import FragmentScope, FragmentState
 from freeocc_ros.gaussians.submap import Submap
+from freeocc_ros.gaussians.swept_volume import Body
+from freeocc_ros.gaussians.withdrawal import Withdrawal
 from freeocc_ros.map.exchange import Feed
 from freeocc_ros.map.layers import BlockMap, DirtySet
 
@@ -35,6 +38,7 @@ class Fragment:
         self.blocks.add_layers(*table.LAYERS, *free_space.LAYERS)
         self.submaps: dict[int, Submap] = {}
         self.feed = Feed(self.blocks)
+        self._withdrawal, self._corroboration = Withdrawal(), Corroboration()
         self._moving = _NO_ROWS  # the block of each Gaussian of a thing in motion
         self._visited: set[tuple[float, ...]] = set()  # the cells of the trail
         self._vacated = _NO_ROWS  # by `release`, whose evidence `receive` settles
@@ -65,12 +69,23 @@ class Fragment:
         self._saved_submaps = set(self.submaps)
 
     def fuse(self, submap: Submap, seen: DepthView, integrator: Integrator) -> None:
-        visited, free = integrator.integrate(self.blocks, seen)
+        for space in self._withdrawal.of(self.blocks, seen):
+            self.withdraw(space)
+        visited, free, passed = integrator.integrate(self.blocks, seen)
         submap.swept.add(free)
         widen(submap.box, visited, 0)
-        self.blocks.position, self._position_submap = seen.camera["position"], submap.id
-        self._extend_trail(submap, seen.camera["position"])
+        for space in self._corroboration.review(self.blocks, seen, passed):
+            self.withdraw(space)
         self._mark_unsaved(submap)
+
+    def visit(self, submap: Submap, camera: Pose, body: Body | None) -> None:
+        """Note where the robot is. Without a body, that is where its camera is."""
+        self.blocks.position, self._position_submap = body.centre if body else camera[:3, 3].copy(), submap.id
+        self._extend_trail(submap, self.blocks.position)
+        if body and (space := body.sweep(self.blocks)):
+            submap.swept.add(space)
+            widen(submap.box, space.blocks, 0)
+            free_space.reconcile(self.blocks, self._add_free(space))
 
     def hold_moving(self, seen: DepthView, integrator: Integrator) -> None:
         """Show a view's surfaces until `drop_moving`. They follow their submap, but no other view meets them."""

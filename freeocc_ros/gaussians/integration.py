@@ -41,8 +41,8 @@ class Integrator:
     def __init__(self) -> None:
         self._samples, self._homes = np.zeros((0, 0), SAMPLE), np.zeros((0, 0), np.uint32)
 
-    def integrate(self, blocks: BlockMap, seen: DepthView) -> tuple[Array, SweptBlocks]:
-        """Returns the (V, 3) blocks that were visited, and the voxels that were observed free."""
+    def integrate(self, blocks: BlockMap, seen: DepthView) -> tuple[Array, SweptBlocks, SweptBlocks]:
+        """Returns the (V, 3) blocks that were visited, the voxels that were observed free, and those seen through."""
         visits = self._plan(seen)
         rows, masks = blocks.add(visits.blocks), np.zeros((4, len(visits.blocks), SIDE), np.uint64)
         blocks.reserve(_most_growth(blocks["headers"], rows, visits.starts))
@@ -58,7 +58,7 @@ class Integrator:
         if len(thin.blocks) and len(passed.blocks):
             gone = VoxelSet(passed)
             miss_rims(table, thin.blocks, thin.bits, gone.index.table, gone.bits, view["stamp"], blocks.revision)
-        return visits.blocks, free
+        return visits.blocks, free, passed
 
     def _plan(self, seen: DepthView) -> Visits:
         shape = len(seen.tiles), TILE * seen.depth.shape[1]

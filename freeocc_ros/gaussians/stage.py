@@ -24,6 +24,7 @@ from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.sensor_range import SensorRange
 from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState
 from freeocc_ros.gaussians.submap import Submap
+from freeocc_ros.gaussians.swept_volume import Body
 from freeocc_ros.map.exchange import Feed, snapshot
 from freeocc_ros.map.layers import BlockMap
 from freeocc_ros.slam.graph.state import TrackingState
@@ -91,6 +92,8 @@ class GaussianStage:
         if not keyframe.viewpoint.scaled:
             self._unscaled.add(submap.id)
         self.fused, self.stamp = self.fused + 1, keyframe.stamp
+        mount = keyframe.mount if keyframe.viewpoint.scaled else None
+        fragment.visit(submap, pose, None if mount is None else Body(self._config.robot, pose, mount))
         seen = self._prepare(keyframe, keyframe.depth, pose, submap)
         if (mask := keyframe.moving) is None:
             fragment.fuse(submap, seen, self._integrator)

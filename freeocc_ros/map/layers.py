@@ -50,7 +50,7 @@ class BlockMap:
         self.revision = 1  # a writer raises it, and then stamps the blocks that it changes
         self.stamp = 0.0  # of the newest keyframe
         self.scaled = True  # whether lengths are metres
-        self.position: Array | None = None  # (3,) of the camera
+        self.position: Array | None = None  # (3,) of the robot's axis at the camera's height, else of the camera
         self.trail = np.zeros((0, 3), np.float32)  # where the camera has been
         self.retraced = 0  # the revision at which the trail last changed other than by growing
         self._arrays: dict[str, Array] = {"pool_end": np.zeros(1, np.int64)}

@@ -15,14 +15,16 @@ SEEN = 2  # so was every voxel of the band above it
 BLOCKED = 4  # it holds an obstacle, or the floor drops away
 FACE = 8  # the obstacle is upright, and may hide more
 DROP = 16  # what blocks it is a drop
-WITHDRAWN = 32  # it was seen free once and is no longer, which outweighs an earlier visit
+WITHDRAWN = 32  # its floor was seen, but nothing just above it is free: a ray to the floor has been taken back
 
 SKIN_M = 0.1
 """Carving stops short of a surface, so over floor that was seen, the band need be free only from this height up."""
 
 _FACE_M = 0.2
+_JUST_ABOVE_M = 0.25
 _THICKNESS_M = 0.025
 """Noise thickens the floor by this much, and its level is that of its upper side."""
+_TAIL_M = 0.012
 _STEEPEST = 1 / 12
 _ROUGHNESS_M = 0.007
 """From tile to tile the floor may rise or fall by this slope, which is a wheelchair ramp's, plus this much."""
@@ -106,24 +108,27 @@ def read_evidence(
             level = floor[y // TILE, x // TILE]
             bottom = int(np.floor((level - below) / voxel))
             read_column(tables, corner[0] + x, corner[1] + y, bottom, states, heights)
-            has_floor = unseen = drops = hollow = False
+            has_floor = level_floor = unseen = drops = hollow = open_above = False
             blockers = 0
             for z in range(layers):
                 above, centre = heights[z] - level, (bottom + z + 0.5) * voxel - level
                 if states[z] == State.FREE.value:
-                    hollow |= centre < -skin
+                    hollow, open_above = hollow | (centre < -skin), open_above | (0 < centre < skin + _JUST_ABOVE_M)
                 elif step < above <= min(bump, height):
+                    # Where the floor's noise crosses into the next voxel, that part's mean is too high by its nature.
+                    if level_floor and max(above - step, heights[z] - (bottom + z) * voxel) < _TAIL_M:
+                        continue
                     bumps += [float(corner[0] + x), float(corner[1] + y), float(bottom + z), float(above)]
                 elif states[z] == State.UNKNOWN.value:
                     unseen |= (not above > height) & (skin < centre < height + voxel / 2)
                 elif above <= step:
                     has_floor, drops = has_floor | (above >= -drop), drops | (above < -drop)
+                    level_floor |= abs(above) < _TAIL_M
                 else:
                     blockers += above <= height
             bits = BLOCKED * (blockers > 0) | FACE * (blockers * voxel >= _FACE_M)
             if floor_known:
-                bits |= (
-                    FLOOR * has_floor | SEEN * (not unseen) | (BLOCKED | DROP) * (hollow or (drops and not has_floor))
-                )
+                bits |= FLOOR * has_floor | SEEN * (not unseen) | WITHDRAWN * (has_floor and not open_above)
+                bits |= (BLOCKED | DROP) * (hollow or (drops and not has_floor))
             evidence[y, x] = bits
     return np.array(bumps).reshape(-1, 4)

@@ -6,14 +6,17 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.navigation.columns import BLOCKED, DROP, FLOOR, SEEN, TILE, WITHDRAWN, follow_floor, read_evidence
+from freeocc_ros.core.updates import BlockUpdate
+from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
+from freeocc_ros.navigation.columns import BLOCKED, DROP, FLOOR, SEEN, SKIN_M, TILE, follow_floor, read_evidence
 from freeocc_ros.navigation.floor import find_floor
-from freeocc_ros.navigation.passages import Passages
 from freeocc_ros.navigation.phantoms import judge
-from freeocc_ros.navigation.trail import SHADOW_M, Trail, Window, body_reach
+from freeocc_ros.navigation.trail import SHADOW_M, SQUARE, Trail, Window, body_reach
 from freeocc_ros.occupancy.grid import State, VoxelGrid
+from freeocc_ros.occupancy.kernel import OCCUPIED_ABOVE
 
 MAX_CELLS = 2**28
 
@@ -24,7 +27,7 @@ _UNSEEN_FLOOR_BAND_M = 0.3
 _SAME_LEVEL_M = 0.08
 _SEARCH_EVERY = 10
 """After as many updates, the floor is searched for only this often, or when the camera rises or sinks."""
-_SQUARE = np.ones((3, 3), np.uint8)
+_FEWEST_INTRUDERS = 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ class GroundMapper:
 
     def __init__(self, grid: VoxelGrid, robot: RobotConfig) -> None:
         self._grid, self._robot = grid, robot
-        self._revision = -1
+        self._revision, self._box = -1, np.zeros((2, 2), int)
+        self._redrawn: Array | None = None
         self._reset()
 
     def current(self) -> GroundMap:
@@ -78,21 +82,34 @@ class GroundMapper:
         if changed is None:
             self._reset()
         moved = self._trail.follow(grid.trail)
-        stretch = self._passages.stretch(grid.position, grid.voxel)
-        visited = self._box_around(np.vstack([moved, stretch, grid.position[:2]]), self._body)
+        visited = self._box_around(np.vstack([moved, grid.position[:2]]), self._body)
         start = self._box_around(self._trail.start, self._robot.clear_radius)
         self._grow(_joined(grid.extent[:, :2], visited, start))
         if self._find_floor(grid.position) or changed is None:
             self._evidence[:], self._floor[:], box = 0, np.nan, self._box
         else:
             box = _joined(changed[:, :2], visited)
-            self._passages.add(stretch[self._current.states(stretch) == State.OCCUPIED], grid.stamp)
         self._read(box, grid.position)
         at_start = len(self._trail.start) and (np.maximum(box, start)[0] < np.minimum(box, start)[1]).all()
         self._draw(_joined(box, start) if at_start else box, grid.position)
         x, y = (self._box[0] * grid.voxel).tolist()
         self._current = GroundMap(self._cells, (x, y), grid.voxel, None if self._seed is None else float(self._seed[2]))
         return self._current
+
+    def take_redrawn(self) -> Array | None:
+        """The (2, 2) corners, in metres, of all that may have changed since the last call, or None."""
+        redrawn, self._redrawn = self._redrawn, None
+        return None if redrawn is None else redrawn * self._grid.voxel
+
+    def is_intruded_by(self, update: BlockUpdate) -> bool:
+        """Whether its newest view has put something in the band over cells that were free when last drawn."""
+        if (floor := self._current.floor) is None or update.complete:
+            return False
+        fresh = (update.splats["last_seen"] == update.stamp) & (update.splats["opacity"] > OCCUPIED_ABOVE * CERTAIN)
+        blocks = update.blocks[np.arange(len(update.blocks)).repeat(update.counts)[fresh]]
+        points = (SIDE * blocks + update.splats["position"][fresh] / SUBVOXELS) * update.voxel
+        points = points[(points[:, 2] > floor + SKIN_M) & (points[:, 2] < floor + self._robot.height)]
+        return bool((self._current.states(points) == State.FREE).sum() >= _FEWEST_INTRUDERS)
 
     def evidence(self, point: Array, reach: float) -> Array:
         """The bits of `columns` for the cells of `current().around(point, reach)`."""
@@ -103,13 +120,17 @@ class GroundMapper:
         return body_reach(self._robot, self._grid.voxel)
 
     def _reset(self) -> None:
-        self._trail, self._passages = Trail(), Passages()
+        self._note_redrawn(self._box)
+        self._trail = Trail()
         self._updates, self._searched_at = 0, np.nan  # the camera's height when the floor was last searched for
         self._seed: Array | None = None  # a point of the floor
         self._box = np.zeros((2, 2), int)
         self._cells, self._evidence = np.full((1, 1), State.UNKNOWN, np.int8), np.zeros((1, 1), np.uint8)
         self._floor = np.zeros((0, 0), np.float32)  # its height in each tile of cells
         self._current = GroundMap(self._cells, (0.0, 0.0), self._grid.voxel, None)
+
+    def _note_redrawn(self, box: Array) -> None:
+        self._redrawn = box if self._redrawn is None else _joined(self._redrawn, box)
 
     def _box_around(self, places: Array, reach: float) -> Array:
         if not len(places):
@@ -173,12 +194,8 @@ class GroundMapper:
             follow_floor(tables, corner, start - tiles[0], float(self._seed[2]), floor)
             bumps = read_evidence(tables, corner, floor, robot.step, robot.height, True, found)
             places = self._trail.within(window, self._body, camera[2])
-            judge(self._grid, robot, window, floor, bumps, places, self._passages)
-        evidence = self._evidence[_slices(tiles * TILE)]
-        lost = ((evidence == FLOOR | SEEN) | (evidence & WITHDRAWN > 0)) & (found != FLOOR | SEEN)
-        lost = cv2.morphologyEx(lost.view(np.uint8), cv2.MORPH_OPEN, _SQUARE) > 0
-        lost &= ~window.near(camera[None, :2], self._body)
-        self._floor[_slices(tiles)], evidence[:] = floor, found | lost * np.uint8(WITHDRAWN)
+            judge(self._grid, robot, window, floor, bumps, places)
+        self._floor[_slices(tiles)], self._evidence[_slices(tiles * TILE)] = floor, found
 
     def _draw(self, box: Array, camera: Array) -> None:
         """Renew the cells that the evidence in a box bears on."""
@@ -186,13 +203,14 @@ class GroundMapper:
         inner, outer = (np.clip(box + np.array([[-n], [n]]), *self._box) - self._box[0] for n in (margin, 2 * margin))
         window = Window(self._evidence[_slices(outer)], outer[0] + self._box[0], self._grid.voxel)
         # Rays that graze the floor skip cells of it, and noise carries it a cell past its edge.
-        floor = cv2.morphologyEx(window.evidence & FLOOR, cv2.MORPH_CLOSE, _SQUARE, borderValue=(0,))
-        floor = cv2.erode(floor | (window.evidence & (BLOCKED | DROP) == BLOCKED), _SQUARE)
+        floor = cv2.morphologyEx(window.evidence & FLOOR, cv2.MORPH_CLOSE, SQUARE, borderValue=(0,))
+        floor = cv2.erode(floor | (window.evidence & (BLOCKED | DROP) == BLOCKED), SQUARE)
         free = (floor > 0) & window.has(SEEN)
         if self._seed is not None:
-            free |= self._trail.vouched(window, self._robot, camera[2])
+            free |= self._trail.vouched(window, self._robot, camera)
         cells = np.select([window.has(BLOCKED), free], [State.OCCUPIED, State.FREE], State.UNKNOWN)
         self._cells[_slices(inner)] = cells[_slices(inner - outer[0])]
+        self._note_redrawn(inner + self._box[0])
 
 
 def ground_map(grid: VoxelGrid, robot: RobotConfig) -> GroundMap:

@@ -1,4 +1,4 @@
-"""Obstacles that are not there: the floor's noise, false readings in mid-air, and what the robot has driven through."""
+"""Obstacles that are not there: the floor's noise, and false readings in mid-air."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,6 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.updates import MOVING
 from freeocc_ros.navigation.columns import BLOCKED, DROP, FLOOR, SEEN, SKIN_M, TILE
-from freeocc_ros.navigation.passages import Passages
 from freeocc_ros.navigation.trail import Window, body_reach
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 
@@ -25,13 +24,11 @@ _FREE_AROUND = 0.7
 _AROUND = np.ones((3, 3, 3), bool)
 
 
-def judge(
-    grid: VoxelGrid, robot: RobotConfig, window: Window, floor: Array, bumps: Array, places: Array, passages: Passages
-) -> None:
+def judge(grid: VoxelGrid, robot: RobotConfig, window: Window, floor: Array, bumps: Array, places: Array) -> None:
     """Add the real bumps to a window's evidence, and take out the phantoms that lie on the trail's (N, 2) places."""
     evidence, corner, reach = window.evidence, window.corner, body_reach(robot, grid.voxel)
     low = _real_bumps(grid, bumps, corner, evidence)
-    doubted = window.has(BLOCKED) & window.near(np.vstack([places, passages.places]), reach)
+    doubted = window.has(BLOCKED) & window.near(places, reach)
     count, groups = cv2.connectedComponents(cv2.dilate(doubted.view(np.uint8), np.ones((5, 5), np.uint8)))
     pixels, groups = np.argwhere(doubted)[:, ::-1], groups[doubted]
     for group in range(1, count):
@@ -40,8 +37,6 @@ def judge(
         false = _afloat(grid, robot, own + corner, level) - corner
         x, y = false[((false >= 0) & (false < evidence.shape[::-1])).all(axis=1)].T
         evidence[y, x] = evidence[y, x] & (FLOOR | SEEN | DROP) | (low[y, x] | (evidence[y, x] & DROP > 0)) * BLOCKED
-        x, y = (passages.outdate(grid, robot, own + corner, level) - corner).T
-        evidence[y, x] = FLOOR | SEEN
 
 
 def _real_bumps(grid: VoxelGrid, bumps: Array, corner: Array, evidence: Array) -> Array:

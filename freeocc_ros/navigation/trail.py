@@ -12,6 +12,7 @@ from freeocc_ros.navigation.columns import BLOCKED, FACE, WITHDRAWN
 
 SHADOW_M = 1.2
 """What now stands on the trail may cover this much more of it."""
+SQUARE = np.ones((3, 3), np.uint8)
 
 _UNBROKEN_M = 0.3
 """Places that follow each other this closely were joined by driving."""
@@ -61,17 +62,18 @@ class Trail:
         moved = np.setxor1d(earlier[:, :2] @ (1, 1j), places[:, :2] @ (1, 1j))
         return np.column_stack([moved.real, moved.imag])
 
-    def vouched(self, window: Window, robot: RobotConfig, height: float) -> Array:
+    def vouched(self, window: Window, robot: RobotConfig, position: Array) -> Array:
         """Where the body has been or the operator says it is clear, but for what an obstacle has since covered."""
         reach, blocked = body_reach(robot, window.voxel), window.has(BLOCKED)
-        places = self.within(window, reach, height)
+        places = self.within(window, reach, position[2])
         covered = window.near(places, window.voxel) & window.has(FACE)
         if covered.any():
             gaps = cv2.distanceTransform((~covered).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5) * window.voxel
             x, y = np.clip(places / window.voxel - window.corner, 0, np.array(gaps.shape[::-1]) - 1).astype(int).T
             places = places[gaps[y, x] > SHADOW_M]
         vouched = window.near(places, reach, blocked) | window.near(self.start, robot.clear_radius, blocked)
-        return np.asarray(vouched & ~window.has(WITHDRAWN))
+        withdrawn = cv2.morphologyEx((window.has(WITHDRAWN) & ~blocked).view(np.uint8), cv2.MORPH_OPEN, SQUARE) > 0
+        return np.asarray(vouched & ~withdrawn | window.near(position[None, :2], reach, blocked))
 
     def within(self, window: Window, reach: float, height: float) -> Array:
         """The (N, 2) places in reach of a window, and half-way between them, on the storey of this height."""

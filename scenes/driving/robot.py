@@ -29,6 +29,10 @@ class Rig:
         eye = x + self.ahead * np.cos(yaw), y + self.ahead * np.sin(yaw), floor + self.camera_height
         return aimed(eye, yaw, np.radians(self.pitch))
 
+    @property
+    def mount(self) -> Pose:
+        return self.camera_at(np.zeros(3), 0.0)
+
     def base_under(self, camera: Pose) -> Array:
         yaw = np.arctan2(camera[0, 0], -camera[1, 0])
         return np.array([camera[0, 3] - self.ahead * np.cos(yaw), camera[1, 3] - self.ahead * np.sin(yaw), yaw])
@@ -61,7 +65,8 @@ class Robot:
         colour, depth = noisy_colour(view.colour, self._rng), noisy_depth(view.depth, self._rng)
         if black in scene.names:
             depth[view.ids == scene.names.index(black)] = 0.0
-        return Frame(self.stamp, CAMERA, colour, depth, None, self.rig.camera_at(self.odometry, self._floor))
+        odometry = self.rig.camera_at(self.odometry, self._floor)
+        return Frame(self.stamp, CAMERA, colour, depth, odometry_pose=odometry, mount=self.rig.mount)
 
 
 def _advanced(pose: Array, distance: float, turn: float) -> Array:

@@ -9,6 +9,7 @@ from freeocc_ros.navigation.diagnosis import diagnose
 from freeocc_ros.navigation.ground import GroundMapper, ground_map
 from freeocc_ros.navigation.reach import clearance
 from freeocc_ros.occupancy.grid import State
+from freeocc_ros.storage.saved_map import SavedMap
 from scenes.interior import CEILING, FLOOR, Palette, crate, slab, table, wall, walls
 from scenes.paths import aimed, glide, route
 from scenes.scene import Scene
@@ -17,6 +18,7 @@ from scenes.shapes import Paint, block
 from ..mapping_tools import Mapper
 
 ROBOT = RobotConfig()
+MOUNT = aimed((0.2, 0.0, 1.0 - FLOOR), 0.0, 0.3)
 PAINT = Paint((200, 200, 200), 1, 1.0)
 
 
@@ -28,8 +30,8 @@ def hall(**things):
     return scene
 
 
-def along(start, end, height=1.0, pitch=0.3, y=0.0):
-    return [aimed((x, y, height), 0.0, pitch) for x in np.linspace(start, end, round(abs(end - start) / 0.1) + 1)]
+def along(start, end, height=1.0, pitch=0.3, y=0.0, step=0.1):
+    return [aimed((x, y, height), 0.0, pitch) for x in np.linspace(start, end, round(abs(end - start) / step) + 1)]
 
 
 def under(ground, low, high):
@@ -70,9 +72,12 @@ def test_a_thing_5_cm_high_is_an_obstacle_wherever_the_floor_lies_in_its_voxel(l
     assert (under(ground, (2.2, 0.45), (3.2, 0.7)) == State.FREE).mean() > 0.98
 
 
-def test_a_thing_5_cm_high_that_is_put_on_mapped_floor_is_an_obstacle():
-    mapper = Mapper(noise=True).look(hall(), *along(-1.0, 1.0))
-    mapper.look(hall(book=crate(2.5, 0.0, (0.2, 0.2, 0.05), PAINT)), *along(0.0, 1.0))
+@pytest.mark.parametrize("lift", [0.0, 0.025, 0.033, 0.04])
+def test_a_thing_5_cm_high_that_is_put_on_mapped_floor_is_an_obstacle(lift):
+    error = np.eye(4)
+    error[2, 3] = lift
+    mapper = Mapper(noise=True).look(hall(), *along(-1.0, 1.0, step=0.2), error=error)
+    mapper.look(hall(book=crate(2.5, 0.0, (0.2, 0.2, 0.05), PAINT)), *along(0.0, 1.0), error=error)
     assert (under(ground_map(mapper.grid, ROBOT), (2.41, -0.09), (2.59, 0.09)) == State.OCCUPIED).all()
 
 
@@ -101,25 +106,29 @@ def test_false_readings_in_mid_air_do_not_close_a_way_that_was_driven():
     assert (under(ground_map(mapper.grid, ROBOT), (2.01, -0.4), (2.04, 0.4)) == State.OCCUPIED).all()
 
 
+def saved(mapper):
+    return SavedMap(mapper.gaussians.state()).ground
+
+
 def test_an_obstacle_that_was_driven_through_is_gone_until_it_is_seen_again():
-    mapper, curtain = Mapper(), hall(curtain=block((2.01, -2.5, FLOOR), (2.03, 2.5, 0.5), PAINT))
-    follower = GroundMapper(mapper.grid, ROBOT)
-    ground = follow(mapper, follower, curtain, along(-1.0, 2.1))
-    assert (ground.states(np.array([[2.01, 0.0]])) == State.OCCUPIED).all()  # to touch it is not enough
-    ground = follow(mapper, follower, curtain, along(2.2, 3.0))
+    mapper, curtain = Mapper(mount=MOUNT), hall(curtain=block((2.01, -2.5, FLOOR), (2.03, 2.5, 0.5), PAINT))
+    mapper.look(curtain, *along(-1.0, 2.1, step=0.3))
+    assert (under(saved(mapper), (2.01, -0.25), (2.02, 0.25)) == State.OCCUPIED).all()  # to touch it is not enough
+    ground = saved(mapper.look(curtain, *along(2.2, 3.0)))
     assert (under(ground, (1.5, -0.25), (2.5, 0.25)) == State.FREE).all()
     assert (under(ground, (2.01, 0.4), (2.02, 1.0)) == State.OCCUPIED).all()
-    ground = follow(mapper, follower, curtain, [aimed((x, 0.0, 1.0), np.pi, 0.3) for x in (3.2, 3.3, 3.4, 3.5)])
+    ground = saved(mapper.look(curtain, *[aimed((x, 0.0, 1.0), np.pi, 0.3) for x in (3.2, 3.3, 3.4, 3.5)]))
     assert (under(ground, (2.01, -0.25), (2.02, 0.25)) == State.OCCUPIED).all()
 
 
-def test_a_camera_that_is_waved_over_a_table_does_not_clear_it():
-    mapper, scene = Mapper(), hall(table=table(2.0, 0.0, (0.8, 1.2, 0.6), PAINT))
-    poses = along(-1.0, 3.0)
-    for pose in poses:
-        pose[2, 3] += 0.03 * np.sin(9 * pose[0, 3])
-    ground = follow(mapper, GroundMapper(mapper.grid, ROBOT), scene, poses)
-    assert not (under(ground, (1.62, -0.5), (2.38, 0.5)) == State.FREE).any()
+def test_a_camera_that_is_carried_over_a_table_does_not_clear_it():
+    mapper = Mapper().look(hall(table=table(2.0, 0.0, (0.8, 1.2, 0.6), PAINT)), *along(-1.0, 3.0, step=0.2))
+    assert not (under(saved(mapper), (1.62, -0.5), (2.38, 0.5)) == State.FREE).any()
+
+
+def test_the_trail_is_that_of_the_base_and_not_of_a_camera_ahead_of_it():
+    ground = saved(Mapper(mount=MOUNT).look(hall(), *along(0.0, 0.2)))
+    assert ground.states(np.array([[-0.42, 0.0], [0.2, 0.0], [0.4, 0.0]])).tolist() == [0, 0, State.UNKNOWN]
 
 
 def test_a_new_obstacle_on_the_trail_is_an_obstacle():
