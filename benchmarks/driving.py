@@ -26,15 +26,15 @@ RIGS = (
 MAPPERS = {"freeocc": PipelineMapper, "octomap": ProjectedMap}
 
 _GOAL_ROOM_M = 0.45
-_GOAL_GAP_M = (3.0, 7.0)  # as the crow flies, from the last
-_EXPLORING_S = 600.0
+_GOAL_GAP_M = (2.0, 5.0)  # as the crow flies, from the last
+_EXPLORING_S = 75.0  # for each room
 
 
-def run(name: str, seed: int, goals: int, pictures: Path | None) -> Drive:
+def run(name: str, seed: int, rooms: int, goals: int, pictures: Path | None) -> Drive:
     rig, rng = RIGS[seed % len(RIGS)], np.random.default_rng(seed)
     config = config_for(rig)
-    drive = Drive(Building(seed), rig, MAPPERS[name](config), seed)
-    drive.explore(Explorer(config.robot), _EXPLORING_S)
+    drive = Drive(Building(seed, columns=rooms // 2), rig, MAPPERS[name](config), seed)
+    drive.explore(Explorer(config.robot), _EXPLORING_S * rooms)
     explored, way = drive.explored(), drive.robot.travelled
     solid = drive.ground.states(drive.robot.in_map(drive.truth.footprints())) == State.FREE
     if pictures:
@@ -66,6 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mappers", nargs="+", choices=MAPPERS, default=list(MAPPERS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(7), help="each is a building and a camera")
+    parser.add_argument("--rooms", type=int, choices=range(2, 17, 2), default=4, help="of 25 m² each")
     parser.add_argument("--goals", type=int, default=15)
     parser.add_argument("--pictures", type=Path, help="a folder for each grid as it is after exploring")
     arguments = parser.parse_args()
@@ -73,7 +74,7 @@ def main() -> None:
     header("Mapper", "Seed", "Camera", "Explored", "Solid called free", "Arrived", "Collisions", "Least gap", "Metres")
     for name in arguments.mappers:
         for seed in arguments.seeds:
-            run(name, seed, arguments.goals, arguments.pictures)
+            run(name, seed, arguments.rooms, arguments.goals, arguments.pictures)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from tf2_msgs.msg import TFMessage
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import Frame
+from freeocc_ros.core.poses import Pose
 from scenes import messages
 from scenes.messages import BODY_FROM_OPTICAL, COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, IMU, TF, TF_STATIC
 
@@ -18,8 +19,8 @@ _KINDS = {COLOUR: Image, DEPTH: Image, COLOUR_INFO: CameraInfo, DEPTH_INFO: Came
 
 
 class LiveCamera:
-    def __init__(self, node: Node, reliable: bool = True, imu: bool = False) -> None:
-        self._node = node
+    def __init__(self, node: Node, reliable: bool = True, imu: bool = False, mount: Pose = BODY_FROM_OPTICAL) -> None:
+        self._node, self._mount = node, mount
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self._publishers = {
             topic: node.create_publisher(
@@ -29,7 +30,7 @@ class LiveCamera:
         }
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._publishers[TF_STATIC] = node.create_publisher(TFMessage, TF_STATIC, latched)
-        self._publishers[TF_STATIC].publish(_cdr(messages.static_transforms(0.0, BODY_FROM_OPTICAL)))
+        self._publishers[TF_STATIC].publish(_cdr(messages.static_transforms(0.0, mount)))
 
     def heard(self, without: Collection[str] = ()) -> bool:
         """Whether every topic has a subscriber that has matched its reliability, and so will not subscribe again."""
@@ -41,7 +42,7 @@ class LiveCamera:
         return all(matched(topic, one) for topic, one in self._publishers.items() if topic not in without)
 
     def show(self, frame: Frame, without: Collection[str] = ()) -> None:
-        self.send(serialised(frame), without)
+        self.send(serialised(frame, self._mount), without)
 
     def send(self, frame: dict[str, bytes], without: Collection[str] = ()) -> None:
         for topic, message in frame.items():
@@ -53,9 +54,9 @@ class LiveCamera:
             self._node.destroy_publisher(publisher)
 
 
-def serialised(frame: Frame) -> dict[str, bytes]:
+def serialised(frame: Frame, mount: Pose = BODY_FROM_OPTICAL) -> dict[str, bytes]:
     """Of several IMU samples, the last is kept."""
-    return {topic: _cdr(item) for topic, item in messages.frame_messages(frame, BODY_FROM_OPTICAL, compressed=False)}
+    return {topic: _cdr(item) for topic, item in messages.frame_messages(frame, mount, compressed=False)}
 
 
 def _cdr(message: Any) -> bytes:

@@ -105,6 +105,7 @@ def camera(config: Config) -> Iterator[Finding]:
         heard = listen(client, config)
     yield from _judge_images(heard)
     yield from _judge_poses(heard, config)
+    yield from _judge_mount(heard, config)
 
 
 def first_line(error: Exception) -> str:
@@ -140,3 +141,21 @@ def _judge_poses(heard: "CameraReport", config: Config) -> Iterator[Finding]:
     else:
         fix = "If the robot has poses, publish its camera's mount on TF, or set input.map_frame or input.odom_frame."
         yield Finding("poses", "note", f"TF has no pose of {lens}, so the camera alone is tracked. {fix}")
+
+
+def _judge_mount(heard: "CameraReport", config: Config) -> Iterator[Finding]:
+    from freeocc_ros.navigation.diagnosis import judge_mount
+
+    frame, robot = heard.frame, config.robot
+    if frame.mount is None:
+        fix = "For a robot, publish the camera's mount on TF, or set input.base_frame."
+        yield Finding("driving", "note", f"TF does not say how the camera sits on {config.input.base_frame}. {fix}")
+        return
+    mount = frame.mount.copy()
+    mount[2, 3] = robot.camera_height or mount[2, 3]
+    if mount[2, 3] <= 0:
+        fix = "Set robot.camera_height, to have the camera's view checked."
+        yield Finding("driving", "note", f"{config.input.base_frame} is not on the floor below the camera. {fix}")
+        return
+    fit, message = judge_mount([(frame.camera, mount)], robot)
+    yield Finding("driving", "ok" if fit else "note", message)

@@ -1,5 +1,6 @@
-"""Frontiers, and the next pose from which to look at what is unknown."""
+"""Next-best-view planning on the 2D grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -8,13 +9,10 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.jit import compiled
+from freeocc_ros.navigation.frontiers import open_unknown
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.navigation.reach import clearance, distance_to, way_lengths
 from freeocc_ros.occupancy.grid import State
-
-_HUGGING_M = 0.12
-"""Unknown cells this close to an obstacle are its own fringe."""
-_SHORTEST_FRONTIER_M = 0.3
 
 _FIRST_REACH_M = 6.0
 _SPACING_M = 0.3
@@ -38,14 +36,12 @@ class Look:
     distance: float  # to drive there
     unknown: Array  # (N, 2) centres of the cells that it should show
 
+    def gap(self, position: Array) -> float:
+        return float(np.hypot(self.x - position[0], self.y - position[1]))
 
-def frontiers(ground: GroundMap) -> list[Array]:
-    """Each stretch of free cells that borders on open, unknown space, as its (N, 2) centres. The longest come first."""
-    edge = (ground.cells == State.FREE) & (distance_to(_wanted(ground)) < 1.5)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(edge.view(np.uint8))
-    pixels, sizes = np.argwhere(edge)[np.argsort(labels[edge], kind="stable"), ::-1], stats[1:count, cv2.CC_STAT_AREA]
-    stretches = np.split(ground.centres(pixels), np.cumsum(sizes))
-    return sorted((one for one in stretches if len(one) * ground.resolution >= _SHORTEST_FRONTIER_M), key=len)[::-1]
+
+Surface = Callable[[GroundMap], Array]
+"""For each cell of a part of the grid, the square metres of surface worth a look, for each metre of outline."""
 
 
 class Explorer:
@@ -61,8 +57,13 @@ class Explorer:
         self._taken.append(look)
         self._poses = np.vstack([self._poses, (look.x, look.y, look.yaw)])
 
-    def next_look(self, ground: GroundMap, camera: Array) -> Look | None:
-        """The reachable pose that shows most for the way there, given the camera's (3,) position. None if done."""
+    def next_look(
+        self, ground: GroundMap, camera: Array, space: bool = True, surface: Surface | None = None
+    ) -> Look | None:
+        """The reachable pose that shows most for the way there, given the camera's (3,) position. None if done.
+
+        What counts is unknown `space`, and what `surface` names.
+        """
         if ground.floor is None:
             return None
         # A camera sees no floor at its feet, nor any that its rays only graze.
@@ -73,19 +74,24 @@ class Explorer:
         while True:
             window = ground.around(camera, reach + sight[1])
             whole = window.cells.shape == ground.cells.shape
-            if (look := self._best(window, camera, np.inf if whole else reach, sight)) or whole:
+            worth = open_unknown(window) * np.float32(space)
+            if surface:
+                worth = np.where(window.cells == State.OCCUPIED, surface(window) / np.float32(window.resolution), worth)
+            if (look := self._best(window, worth, camera, np.inf if whole else reach, sight)) or whole:
                 return look
             reach *= 2
 
-    def _best(self, ground: GroundMap, camera: Array, reach: float, sight: tuple[float, float]) -> Look | None:
+    def _best(
+        self, ground: GroundMap, worth: Array, camera: Array, reach: float, sight: tuple[float, float]
+    ) -> Look | None:
         room, cell = clearance(ground), ground.resolution
         lengths = way_lengths(ground, room, camera, self._robot.radius)
         lattice = np.zeros(room.shape, bool)
         lattice[:: max(round(_SPACING_M / cell), 1), :: max(round(_SPACING_M / cell), 1)] = True
         ridge = room >= cv2.dilate(room, np.ones((5, 5), np.uint8))  # narrow ways may miss the lattice
         fits = (lengths < reach) & (room > self._robot.radius + _SPARE_M)
-        pixels = np.ascontiguousarray(np.argwhere((lattice | ridge) & fits)[:, ::-1])
-        if not len(pixels):
+        pixels = np.ascontiguousarray(np.argwhere((lattice | ridge) & fits | (lengths == 0))[:, ::-1])
+        if not (len(pixels) and worth.any()):
             return None
 
         nearby = np.flatnonzero(np.abs(self._poses[:, :2] - camera[:2]).max(axis=1) < reach + 2 * sight[1])
@@ -94,7 +100,7 @@ class Explorer:
             seen = ground.pixels(self._taken[index].unknown)
             x, y = seen[((seen >= 0) & (seen < room.shape[::-1])).all(axis=1)].T
             tries[y, x] += 1
-        worth = (_wanted(ground) & (tries < _TRIES)) * np.float32(0.4) ** tries
+        worth = (worth * (tries < _TRIES) * 0.4**tries).astype(np.float32)
         walls, limits = ground.cells == State.OCCUPIED, np.array(sight) / cell
         rays = _cast(pixels, walls, worth, limits, np.zeros((0, 0), bool), 0, _RAYS) * cell**2
         gains = np.sum([np.roll(rays, shift - _WEDGE // 2, axis=1) for shift in range(_WEDGE)], axis=0)
@@ -116,24 +122,21 @@ class Explorer:
         return Look(float(places[best, 0]), float(places[best, 1]), yaw, float(distances[best]), unknown)
 
 
-def _wanted(ground: GroundMap) -> Array:
-    open_space = distance_to(ground.cells == State.OCCUPIED) * ground.resolution > _HUGGING_M
-    return np.asarray((ground.cells == State.UNKNOWN) & open_space)
-
-
 @compiled
 def _cast(pixels: Array, walls: Array, worth: Array, limits: Array, shown: Array, first: int, count: int) -> Array:
-    """For each pixel and each of `count` rays, the worth of the area that it crosses between the two limits."""
+    """For each pixel and each of `count` rays, the worth of the area between the limits, and of the wall it meets."""
     gains = np.zeros((len(pixels), count))
     for ray in range(count):
         across, up = np.cos(2 * np.pi * (first + ray) / _RAYS), np.sin(2 * np.pi * (first + ray) / _RAYS)
         for i in range(len(pixels)):
             for step in range(int(limits[1])):
                 x, y = int(pixels[i, 0] + 0.5 + step * across), int(pixels[i, 1] + 0.5 + step * up)
-                if not (0 <= y < walls.shape[0] and 0 <= x < walls.shape[1]) or walls[y, x]:
+                if not (0 <= y < walls.shape[0] and 0 <= x < walls.shape[1]):
                     break
-                if step >= limits[0] and worth[y, x]:
+                if worth[y, x] and (step >= limits[0] or walls[y, x]):
                     gains[i, ray] += worth[y, x] * step * 2 * np.pi / _RAYS
                     if shown.size:
                         shown[y, x] = True
+                if walls[y, x]:
+                    break
     return gains

@@ -27,13 +27,13 @@ class GoalFinder:
 
     def __init__(self, grid: VoxelGrid, robot: RobotConfig) -> None:
         self._grid, self._robot = grid, robot
-        self._mapper = GroundMapper(grid, robot)
+        self.mapper = GroundMapper(grid, robot)
         self._ground: GroundMap | None = None
         self._standable = np.zeros((0, 0), bool)
 
     def refresh(self) -> GroundMap:
         """Catch up with the grid. `goal` does so too, but then takes longer."""
-        ground = self._mapper.current()
+        ground = self.mapper.current()
         if ground is not self._ground:
             self._ground, self._standable = ground, self._find_standable(ground)
         return ground

@@ -14,7 +14,7 @@ from freeocc_ros.msg import Thing
 from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.launching.running import checked_namespace, unique_name
 from freeocc_ros.nodes.messages.vectors import point
-from freeocc_ros.srv import ListThings, MapFile, QuerySpace, QueryText
+from freeocc_ros.srv import ListThings, MapFile, NextLook, QuerySpace, QueryText
 
 
 class Client:
@@ -49,8 +49,11 @@ class Client:
     def things(self) -> list[Thing]:
         return list(self.call(ListThings, "list_things").things)
 
-    def points(self, points: Iterable[Sequence[float]]) -> QuerySpace.Response:
-        return self.call(QuerySpace, "query_space", points=list(map(point, points)))
+    def points(self, points: Iterable[Sequence[float]], max_distance: float = 2.0) -> QuerySpace.Response:
+        return self.call(QuerySpace, "query_space", points=list(map(point, points)), max_distance=float(max_distance))
+
+    def next_look(self, target: int = NextLook.Request.ANYTHING, skip: bool = False) -> NextLook.Response:
+        return self.call(NextLook, "next_look", target=int(target), skip=skip)
 
     def box(self, low: Sequence[float], high: Sequence[float]) -> QuerySpace.Response:
         return self.call(QuerySpace, "query_space", box_min=point(low), box_max=point(high))

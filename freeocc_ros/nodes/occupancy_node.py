@@ -4,22 +4,22 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from nav_msgs.msg import OccupancyGrid
+from geometry_msgs.msg import Vector3
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import BlockUpdate
-from freeocc_ros.navigation.ground import GroundMapper
+from freeocc_ros.navigation.distance import obstacle_distances
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.vectors import header, xyz_of
+from freeocc_ros.nodes.navigation_outputs import ARRIVING, NavigationOutputs
 from freeocc_ros.nodes.space import read_box
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
 from freeocc_ros.nodes.transport.block_output import BlockOutput
-from freeocc_ros.nodes.transport.grid_output import GridOutput
 from freeocc_ros.nodes.transport.links import Receiver
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -34,11 +34,9 @@ class OccupancyNode(StageNode):
         super().__init__(name)
         warmup.occupancy(self.config)
         self._grid = VoxelGrid(self.config.map.voxel, self.config.device)
-        self._ground = GroundMapper(self._grid, self.config.robot)
-        self._map_output = GridOutput(self, self._map)
+        self._navigation = NavigationOutputs(self, self._grid, self._header)
         self._outputs: list[LatchedOutput | BlockOutput] = [
             BlockOutput(self, self._grid, self._header),
-            self._map_output,
             LatchedOutput(self, PointCloud2, "nearby", lambda: self._cloud(self._nearby())),
             LatchedOutput(self, PointCloud2, "occupancy", lambda: self._cloud(self._grid.occupied())),
         ]
@@ -50,13 +48,16 @@ class OccupancyNode(StageNode):
         self.create_service(QuerySpace, "query_space", self._query_space)
 
     def reconfigure(self) -> None:
-        self._ground = GroundMapper(self._grid, self.config.robot)
-        self._map_output.changed()
+        self._navigation.reconfigure()
+
+    def examine(self) -> None:
+        self._navigation.examine()
 
     def _project(self, update: BlockUpdate) -> None:
         with self.health.timing("projected"):
             self._grid.apply(update)
             self._grid.project()
+        self._navigation.follow(update, self._gaussians.partial)
         for output in self._outputs:
             if self._gaussians.partial:
                 output.hold()
@@ -77,9 +78,6 @@ class OccupancyNode(StageNode):
     def _cloud(self, voxels: Array) -> PointCloud2:
         return conversions.cloud(self._header(), self._grid.centres(voxels["cell"]), voxels["colour"])
 
-    def _map(self) -> OccupancyGrid:
-        return conversions.occupancy_grid(self._header(), self._ground.current())
-
     def _octomap(self, kind: type) -> Any:
         message = kind(header=self._header(), binary=True, id="OcTree", resolution=float(self._grid.voxel))
         message.data.frombytes(octomap.encode(self._grid))
@@ -88,9 +86,14 @@ class OccupancyNode(StageNode):
     def _query_space(self, request: QuerySpace.Request, response: QuerySpace.Response) -> QuerySpace.Response:
         try:
             if self._gaussians.partial:
-                raise UserError("The map is still arriving at this node. Ask again in a moment.")
+                raise UserError(ARRIVING)
             if request.points:
-                states, probabilities = self._grid.read(np.array(list(map(xyz_of, request.points))))
+                points = np.array(list(map(xyz_of, request.points)))
+                states, probabilities = self._grid.read(points)
+                if request.max_distance:
+                    distances, gradients = obstacle_distances(self._grid, points, request.max_distance)
+                    response.distances.frombytes(distances.astype(np.float32).tobytes())
+                    response.gradients = [Vector3(x=x, y=y, z=z) for x, y, z in gradients.tolist()]
             else:
                 corners = np.array([xyz_of(request.box_min), xyz_of(request.box_max)])
                 states, probabilities = read_box(self._grid, corners)

@@ -16,6 +16,7 @@ from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.tracking import RunStart
 from freeocc_ros.nodes.messages.vectors import header, stamped_pose
+from freeocc_ros.nodes.points_output import PointsOutput
 from freeocc_ros.nodes.slam_session import SlamSession
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.tf_output import TfOutput
@@ -46,6 +47,7 @@ class SlamNode(StageNode):
         self._tf = TfOutput(self)
         self._pose = self.create_publisher(PoseStamped, "pose", 10)
         self._uncertain_pose = self.create_publisher(PoseWithCovarianceStamped, "pose_with_covariance", 10)
+        self._points = PointsOutput(self)
         self._path = LatchedOutput(self, Path, "path", self._path_so_far, SLOW_OUTPUT)
         self._steps = Sender(self, links.keyframes(self.config), self._make_up_for_losses)
         self._tracking = Sender(self, links.TRACKING, lambda: self._session.tracking_snapshot())
@@ -103,6 +105,7 @@ class SlamNode(StageNode):
             self._path.changed()
         if result.pose is not None:
             self._publish_pose(frame.stamp, result.pose, result.covariance)
+            self._points.publish(frame, camera)
         stage = self._session.stage
         camera.poses = self.config.slam.poses if stage.tracks else stage.source  # an outside SLAM may yet start
         if result.state in ("detached", "mislocalised") or not stage.tracks:

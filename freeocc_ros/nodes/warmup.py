@@ -80,13 +80,15 @@ def gaussians() -> tuple[list[BlockUpdate], PatchUpdate]:
 
 @_quietly()
 def occupancy(config: Config) -> BlockUpdate:
-    from freeocc_ros.navigation.ground import GroundMapper
+    from freeocc_ros.navigation.distance import obstacle_distances
+    from freeocc_ros.navigation.looks import LookFinder
     from freeocc_ros.occupancy.grid import VoxelGrid
 
     grid = VoxelGrid(config.map.voxel, config.device)
     for update in gaussians()[0]:
         grid.apply(update)
-    GroundMapper(grid, config.robot).current()
+    LookFinder(grid, config.robot).next_look()
+    obstacle_distances(grid, np.zeros((1, 3)))
     grid.read(np.zeros((1, 3)))
     grid.free()
     grid.occupied()

@@ -15,6 +15,7 @@ from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNLABELLED, UNSCALED, BlockUpdate, DetachedUpdate
 from freeocc_ros.navigation.goals import GoalFinder
+from freeocc_ros.navigation.looks import LookFinder
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases
@@ -51,6 +52,7 @@ class QueryStage:
     def configure(self, config: Config) -> None:
         self._config = config
         self._goals = GoalFinder(self.grid, config.robot)
+        self._looks = LookFinder(self.grid, config.robot, self._goals.mapper)
 
     def load(self) -> None:
         """Load the text encoder now, rather than at the first text that needs it."""
@@ -105,7 +107,10 @@ class QueryStage:
             return Answer(text, Status.NOT_UNDERSTOOD, message)
         if origin is None and self.grid.position is not None:
             origin = self.grid.position[0], self.grid.position[1]
-        return self._search(text, phrase, origin, hurry)
+        answer = self._search(text, phrase, origin, hurry)
+        if answer.status in (Status.NOT_SEEN, Status.GONE) and (look := self._looks.next_look()):
+            return replace(answer, look=(look.x, look.y, look.yaw))
+        return answer
 
     def _search(self, text: str, phrase: phrases.Phrase, origin: tuple[float, float] | None, hurry: bool) -> Answer:
         if not self._encoder:

@@ -121,9 +121,8 @@ class Drive:
         return done and bool(np.linalg.norm(self.robot.pose[:2] - place) <= ARRIVED_M)
 
     def explore(self, explorer: Explorer, seconds: float) -> None:
-        """Turn round once, then go from look to look until there is none or the time is up."""
+        """Go from look to look until there is none or the time is up."""
         end = self.robot.stamp + seconds
-        self.spin(2 * np.pi)
         while self.robot.stamp < end and (look := explorer.next_look(self.ground, self.camera[:3, 3])):
             explorer.take(look)
             self.go_to(np.array([look.x, look.y, look.yaw]), recoveries=1)

@@ -37,6 +37,7 @@ def test_doctor_hears_the_camera_and_its_poses(freeocc, bag):
         run = freeocc("doctor", "--no-semantics", "--device", "cpu", "--json")
     findings = {finding["check"]: finding for finding in map(json.loads, run.stdout.splitlines())}
     statuses = {"install": "ok", "model": "note", "gpu": "note", "ros": "ok", "camera": "ok", "poses": "ok"}
+    statuses["driving"] = "note"
     assert {check: finding["status"] for check, finding in findings.items()} == statuses
     assert findings["camera"]["message"] == f"160x120 frames at 10 Hz, from {COLOUR}."
     assert findings["poses"]["message"] == f"{OPTICAL_FRAME} has a pose in map."

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core.config.robot import RobotConfig
-from freeocc_ros.navigation.exploration import Explorer, frontiers
+from freeocc_ros.navigation.exploration import Explorer
+from freeocc_ros.navigation.frontiers import frontiers
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.navigation.reach import clearance
 from freeocc_ros.occupancy.grid import State

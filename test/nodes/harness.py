@@ -93,10 +93,10 @@ class Suite:
             int((y - corner.y) / grid.info.resolution), int((x - corner.x) / grid.info.resolution)
         ]
 
-    def plug_in(self, reliable=True, imu=False):
+    def plug_in(self, reliable=True, imu=False, **options):
         if self.camera:
             self.camera.unplug()
-        self.camera = LiveCamera(self.client.node, reliable, imu)
+        self.camera = LiveCamera(self.client.node, reliable, imu, **options)
         self.until(self.camera.heard)
 
     def frames(self, scene, poses, **options):

@@ -7,7 +7,7 @@ from geometry_msgs.msg import PoseStamped
 
 from freeocc_ros import msg
 from freeocc_ros.nodes.messages import fields
-from freeocc_ros.nodes.messages.vectors import colour, header, point, stamped_pose, time_of, vector, xyz_of
+from freeocc_ros.nodes.messages.vectors import colour, ground_pose, header, point, time_of, vector, xyz_of
 from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Status
 from freeocc_ros.recordings.sync.messages import stamp_of
 from freeocc_ros.srv import QueryText
@@ -23,7 +23,7 @@ def reply_from(answer: Answer, frame: str) -> QueryText.Response:
         for one in answer.detached
     ]
     if answer.look is not None:
-        reply.has_look, reply.look = True, _pose_message(answer.look, frame)
+        reply.has_look, reply.look = True, ground_pose(frame, answer.look)
     return reply
 
 
@@ -45,7 +45,7 @@ def _match_message(match: Match, frame: str) -> msg.Match:
     message.position, message.size, message.voxels = point(match.position), vector(match.size), int(match.voxels)
     message.room, message.distance = match.room or "", math.nan if match.distance is None else float(match.distance)
     if match.goal is not None:
-        message.has_goal, message.goal = True, _pose_message(match.goal, frame)
+        message.has_goal, message.goal = True, ground_pose(frame, match.goal)
     if match.picture:
         fields.write_file(message.picture, np.frombuffer(match.picture, np.uint8), "jpeg")
     return message
@@ -65,12 +65,6 @@ def _match_from(message: msg.Match) -> Match:
         distance=None if math.isnan(message.distance) else message.distance,
         picture=bytes(message.picture.data),
     )
-
-
-def _pose_message(pose: tuple[float, float, float], frame: str) -> PoseStamped:
-    x, y, yaw = pose
-    # To TF, the stamp 0 means the latest.
-    return stamped_pose(header(frame, 0.0), (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2)))
 
 
 def _pose_from(message: PoseStamped) -> tuple[float, float, float]:

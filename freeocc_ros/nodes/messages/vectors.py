@@ -1,5 +1,6 @@
 """The small ROS messages. Every number is cast: rclpy sends a NumPy float32 or an int as garbage."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -41,3 +42,9 @@ def colour(rgb: Iterable[int], alpha: float = 1.0) -> ColorRGBA:
 
 def stamped_pose(head: Header, position: Iterable[float], xyzw: Iterable[float]) -> PoseStamped:
     return PoseStamped(header=head, pose=Pose(position=point(position), orientation=quaternion(xyzw)))
+
+
+def ground_pose(frame: str, pose: tuple[float, float, float]) -> PoseStamped:
+    """Of x, y and yaw. Its stamp is 0, which to TF means the latest."""
+    x, y, yaw = pose
+    return stamped_pose(header(frame, 0.0), (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2)))

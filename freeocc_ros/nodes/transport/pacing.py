@@ -12,7 +12,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SLOW_OUTPUT = 5.0
 """How many times `live.publish_interval` the outputs wait that only people and planners look at."""
 
-_REST_PER_WORK = 9.0
+_REST_PER_WORK, _HURRIED_REST_PER_WORK = 9.0, 3.0
 _LONGEST_REST_S = 10.0  # reading a whole building once must not stop the upkeep for minutes
 
 
@@ -31,8 +31,14 @@ class Throttle:
         """The action runs after the present callback, so that it may ask again."""
         if self._owed:
             return
-        self._owed = True
-        wait = self._acted_at + max(self._interval(), self._rest) - time.monotonic()
+        self._schedule(max(self._interval(), self._rest))
+
+    def hurry(self) -> None:
+        """Like `request`, but it does not wait for the interval, and may take a third of the time."""
+        self._schedule(self._rest * _HURRIED_REST_PER_WORK / _REST_PER_WORK)
+
+    def _schedule(self, gap: float) -> None:
+        self._owed, wait = True, self._acted_at + gap - time.monotonic()
         self._timer.timer_period_ns = max(1, round(1e9 * max(0.0, wait)))
         self._timer.reset()
 
@@ -82,6 +88,11 @@ class LatchedOutput:
         else:
             self._current = False
             self._withdraw()
+
+    def hurry(self) -> None:
+        """After `changed`, for a change that cannot wait."""
+        if self._publisher.get_subscription_count():
+            self._throttle.hurry()
 
     def hold(self) -> None:
         """Build nothing until the next `changed`, since the map is only half there."""
