@@ -27,7 +27,7 @@ _EQUAL_CONFIDENCE = DepthNoise(base=0.01, growth=0.0)
 
 CHANGES = {
     "The whole method": [],
-    "No ray alignment": [(fusion, "LONGEST_STRETCH", 0.0)],
+    "No ray alignment": [(fusion, "LONGEST_STRETCH", 0.0), (fusion, "ALONG_RAY", np.float32(0))],
     "No free-space rays": [(misses, "HIDDEN_BEHIND", -1e6), (free_space, "MARGIN", 1e6)],
     "No confidence fusion": [(stage, "measure_noise", lambda *_: _EQUAL_CONFIDENCE)],
     "No merging or pruning": [(fusion, "GATE", np.float32(0)), (misses, "MISS", 0)],

@@ -24,24 +24,36 @@ lowest_bit = cast(Callable[[Any], int], intrinsic(_count_trailing_zeros))
 """Position of the lowest set bit of a uint64, in one instruction. For compiled code only."""
 
 
-def _prefetch(_context: Any, table: Any, row: Any) -> tuple[Any, Callable[..., Any]]:
+def _prefetch(_context: Any, items: Any, _offset: Any) -> tuple[Any, Callable[..., Any]]:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        array = context.make_array(table)(context, builder, arguments[0])
         pointer, number = cgutils.voidptr_t, cgutils.int32_t
         offset: Any = cgutils.pointer_add
-        stride = builder.extract_value(array.strides, 0)
-        start = offset(builder, array.data, builder.mul(arguments[1], stride), pointer)
+        address = offset(builder, context.make_array(items)(context, builder, arguments[0]).data, arguments[1], pointer)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        for address in (start, offset(builder, start, builder.sub(stride, stride.type(1)))):
-            builder.call(hint, [address, number(0), number(3), number(1)])  # to read, as data, into the nearest cache
+        builder.call(hint, [address, number(0), number(3), number(1)])  # to read, as data, into the nearest cache
 
-    return types.void(table, types.intp), emit
+    return types.void(items, types.intp), emit
 
 
-prefetch = cast(Callable[[Array, Any], None], intrinsic(_prefetch))
-"""Start loading both ends of a table's row, which a loop will need AHEAD turns later. For compiled code only."""
-AHEAD = 8
+prefetch_byte = cast(Callable[[Array, Any], None], intrinsic(_prefetch))
+"""Start loading the cache line at an offset into an array. For compiled code only."""
+AHEAD = 12
+"""By how many turns a loop prefetches. A burst of prefetches is mostly dropped."""
+
+
+@inlined
+def prefetch(table: Array, row: Any) -> None:
+    """Both ends of a row."""
+    prefetch_byte(table, row * table.strides[0])
+    prefetch_byte(table, (row + 1) * table.strides[0] - 1)
+
+
+@inlined
+def prefetch_all(items: Array) -> None:
+    """Start loading every cache line of a contiguous array."""
+    for offset in range(0, items.size * items.itemsize, 64):
+        prefetch_byte(items, offset)
 
 
 def _fetch_and_add(_context: Any, counter: Any, _amount: Any) -> tuple[Any, Callable[..., Any]]:

@@ -31,11 +31,11 @@ def new_bins() -> Bins:
 
 
 @compiled_in_place
-def bin_samples(samples: Array, order: Array, bins: Bins) -> int:
+def bin_samples(samples: Array, order: Array, first: int, last: int, bins: Bins) -> int:
     """Returns the number of cells that were hit."""
     cells, slots, moments, count = bins.cells, bins.slots, bins.moments, np.uint64(0)
-    for i in range(len(order)):
-        prefetch(samples, order[min(i + 2 * AHEAD, len(order) - 1)])
+    for i in range(np.uint64(first), np.uint64(last)):
+        prefetch(samples, order[min(np.int64(i) + AHEAD, len(order) - 1)])
         one = samples[order[i]]
         cell, area, position, colour = one["cell"], one["area"], one["position"], one["colour"]
         # A cell's first sample finds its row ready, so that no branch depends on it.

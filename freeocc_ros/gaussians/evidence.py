@@ -24,8 +24,8 @@ MISS_WEIGHT = 1.2
 NOISY_GROWTH = 0.0015
 """Looking at a Gaussian without hitting it is MISS_WEIGHT votes against it from a rough sensor, half of that from one
 with this much noise, and none from an exact one, whose every hit is true."""
-DOUBTFUL_OPACITY = 0.31
-"""Just enough to keep a voxel from being free."""
+DOUBTFUL_OPACITY = 0.2
+"""Enough to keep a voxel from being free, and too little for all three of its Gaussians to make it occupied."""
 _OPACITIES = (CERTAIN / (1.0 + np.exp(-np.arange(CEILING + 1)))).astype(np.uint16)
 
 

@@ -18,13 +18,17 @@ MARGIN = 0.5
 MARGIN_SIGMAS = F(0.3)
 """Few, because the test already takes the nearest of 16 noisy pixels."""
 
-MOST_VIEWS = 8
+MOST_VIEWS = 8  # a power of two
 OLDEST_S = 255
+_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)  # bits to bytes
 
 LAYERS = (
     Layer("free_views", np.uint8, (SIDE**3,)),
     Layer("free_stamps", np.float64),
     Layer("free_ages", np.uint8, (SIDE**3,)),
+    Layer(
+        "counted", np.dtype([("bits", "u8", SIDE), ("submap", "i8")], align=True)
+    ),  # seen free from this submap within the stamp's second
 )
 """As in FreeEvidence. The layer `free` has a bit set wherever `free_views` is not 0."""
 
@@ -34,80 +38,103 @@ class Evidence(NamedTuple):
     free_views: Array
     free_stamps: Array
     free_ages: Array
+    counted: Array
 
 
 class Scratch(NamedTuple):
-    offsets: Array  # (3, 512) from a block's corner to its voxels' centres, in the camera's axes
-    texels: Array
-    depths: Array
-    passed: Array  # (512,) uint8
+    offsets: Array  # (8, 3, 64) from a block's corner to its voxels' centres, in the camera's axes
+    texels: Array  # (64,)
+    depths: Array  # (64,)
+    readings: Array  # (64,)
+    flags: Array  # (64,) uint8
     words: Array  # the same bytes
 
 
 @compiled
 def new_scratch(view: Any) -> Scratch:
-    offsets, voxel, passed = np.empty((3, SIDE**3), F), F(view["voxel"]), np.empty(SIDE**3, np.uint8)
-    for place in range(SIDE**3):
-        x, y, z = F(place >> 6) + F(0.5), F(place >> 3 & 7) + F(0.5), F(place & 7) + F(0.5)
-        offsets[0, place], offsets[1, place], offsets[2, place] = rotate_to_camera(
-            view, x * voxel, y * voxel, z * voxel
-        )
-    return Scratch(offsets, np.empty(SIDE**3, np.uint32), np.empty(SIDE**3, F), passed, passed.view(np.uint64))
-
-
-@compiled_in_place
-def carve(
-    held: Evidence, row: int, view: Any, nearest: Array, corner: Any, clearance: Any, scratch: Scratch, bits: Array
-) -> bool:
-    """Count a view in one block, and set `bits` for the voxels that it saw free. Returns whether any is newly so."""
-    corner = rotate_to_camera(view, *corner)
-    middle = corner[2] + F(0.5) * (scratch.offsets[2, 0] + scratch.offsets[2, SIDE**3 - 1])
-    margin = F(MARGIN * view["voxel"]) + MARGIN_SIGMAS * np.sqrt(variance_at(view, middle))
-    if clearance > margin:
-        scratch.passed[:] = 1
-    else:
-        _project(view, corner, margin, scratch.offsets, scratch.texels, scratch.depths)
-        _compare(nearest, scratch.texels, scratch.depths, scratch.passed)
-    seen = added = np.uint64(0)
+    offsets, voxel, flags = np.empty((SIDE, 3, 64), F), F(view["voxel"]), np.empty(64, np.uint8)
     for word in range(SIDE):
-        bits[word] = pack_bits(scratch.words, SIDE * word)
-        seen, added = seen | bits[word], added | bits[word] & ~held.free[row, word]
-        held.free[row, word] |= bits[word]
-    if seen:
-        now = np.floor(view["stamp"])
-        elapsed, held.free_stamps[row] = min(max(now - held.free_stamps[row], 0.0), OLDEST_S), now
-        _count(scratch.passed, np.uint8(elapsed), held.free_views[row], held.free_ages[row])
-    return added != 0  # type: ignore[no-any-return]
-
-
-@compiled_in_place
-def _project(view: Any, corner: Any, margin: Any, offsets: Array, texels: Array, depths: Array) -> None:
-    """Each voxel's flat texel index, and the depth that a ray must pass: infinite if it is out of view."""
-    fx, fy = view["fx"] / F(TEXEL), view["fy"] / F(TEXEL)
-    cx, cy = (view["cx"] + F(0.5)) / F(TEXEL), (view["cy"] + F(0.5)) / F(TEXEL)
-    width, height, far = view["width"] / F(TEXEL), view["height"] / F(TEXEL), view["max_range"]
-    (x, y, z), columns, xs, ys, zs = corner, np.ceil(width), offsets[0], offsets[1], offsets[2]
-    for place in range(len(texels)):
-        depth = z + zs[place]
-        inverse = F(1) / depth
-        u, v = fx * (x + xs[place]) * inverse + cx, fy * (y + ys[place]) * inverse + cy
-        inside = (depth > NEAR_M) & (depth <= far) & (u >= F(0)) & (u < width) & (v >= F(0)) & (v < height)
-        texels[place] = np.int32(np.floor(v) * columns + np.floor(u) if inside else F(0))
-        depths[place] = depth + margin if inside else F(np.inf)
+        for bit in range(64):
+            x, y, z = F(word) + F(0.5), F(bit >> 3) + F(0.5), F(bit & 7) + F(0.5)
+            x, y, z = rotate_to_camera(view, x * voxel, y * voxel, z * voxel)
+            offsets[word, 0, bit], offsets[word, 1, bit], offsets[word, 2, bit] = x, y, z
+    return Scratch(offsets, np.empty(64, np.uint32), np.empty(64, F), np.empty(64, F), flags, flags.view(np.uint64))
 
 
 @inlined
-def _compare(nearest: Array, texels: Array, depths: Array, passed: Array) -> None:
-    for place in range(len(passed)):
-        passed[place] = nearest[texels[place]] > depths[place]
+def carve(
+    held: Evidence, row: int, view: Any, nearest: Array, corner: Any, bounds: Any, scratch: Scratch, bits: Array
+) -> bool:
+    """Count a view in one block, whose pixels' depths lie within `bounds`. Returns whether any voxel is newly free.
+
+    Views within one second say the same, so a voxel counts once in each. Sets `bits` for those that counted now.
+    """
+    corner, offsets = rotate_to_camera(view, *corner), scratch.offsets
+    middle = corner[2] + F(0.5) * (offsets[0, 2, 0] + offsets[SIDE - 1, 2, 63])
+    margin = F(MARGIN * view["voxel"]) + MARGIN_SIGMAS * np.sqrt(variance_at(view, middle))
+    counted, now = held.counted[row], np.floor(view["stamp"])
+    elapsed = now - held.free_stamps[row]
+    kept = ~np.uint64(0) if elapsed == 0 and counted["submap"] == view["submap"] else np.uint64(0)
+    seen = added = np.uint64(0)
+    for word in range(SIDE):
+        wanted = ~(counted["bits"][word] & kept)
+        if wanted and bounds[0] <= margin:
+            _project(view, corner, margin, bounds[1], offsets[word], scratch)
+            wanted &= pack_bits(scratch.words, 0)
+            if wanted:
+                _compare(nearest, scratch)
+                wanted &= pack_bits(scratch.words, 0)
+        bits[word], seen, added = wanted, seen | wanted, added | wanted & ~held.free[row, word]
+    if seen:
+        held.free_stamps[row], counted["submap"] = now, view["submap"]
+        if elapsed > 0:
+            _grow_older(held.free_views[row], held.free_ages[row], np.uint8(min(elapsed, OLDEST_S)))
+        for word in range(SIDE):
+            counted["bits"][word] = counted["bits"][word] & kept | bits[word]
+            held.free[row, word] |= bits[word]
+        _count(bits, held.free_views[row].view(np.uint64), held.free_ages[row].view(np.uint64))
+    return added != 0  # type: ignore[no-any-return]
+
+
+@inlined
+def _project(view: Any, corner: Any, margin: Any, farthest: Any, offsets: Array, scratch: Scratch) -> None:
+    """For 64 voxels: the flat texel index, the depth that a ray must pass, and whether one may."""
+    fx, fy = view["fx"] / F(TEXEL), view["fy"] / F(TEXEL)
+    cx, cy = (view["cx"] + F(0.5)) / F(TEXEL), (view["cy"] + F(0.5)) / F(TEXEL)
+    width, height = view["width"] / F(TEXEL), view["height"] / F(TEXEL)
+    (x, y, z), columns, far = corner, np.ceil(width), min(view["max_range"], farthest - margin)
+    for bit in range(len(scratch.texels)):
+        depth = z + offsets[2, bit]
+        inverse = F(1) / depth
+        u, v = fx * (x + offsets[0, bit]) * inverse + cx, fy * (y + offsets[1, bit]) * inverse + cy
+        inside = (depth > NEAR_M) & (depth <= far) & (u >= F(0)) & (u < width) & (v >= F(0)) & (v < height)
+        scratch.texels[bit] = np.int32(np.floor(v) * columns + np.floor(u) if inside else F(0))
+        scratch.depths[bit], scratch.flags[bit] = depth + margin, inside
+
+
+@inlined
+def _compare(nearest: Array, scratch: Scratch) -> None:
+    """In two loops, since the second vectorises and the first can't."""
+    for bit in range(64):
+        scratch.readings[bit] = nearest[scratch.texels[bit]]
+    for bit in range(len(scratch.flags)):
+        scratch.flags[bit] = scratch.readings[bit] > scratch.depths[bit]
 
 
 @compiled_in_place
-def _count(passed: Array, elapsed: Any, views: Array, ages: Array) -> None:
-    for place in range(len(passed)):
-        older = np.uint8(min(ages[place], np.uint8(OLDEST_S - elapsed)) + elapsed)
-        ages[place] = older if (passed[place] == 0) & (views[place] != 0) else np.uint8(0)
-        views[place] = min(np.uint8(views[place] + passed[place]), np.uint8(MOST_VIEWS))
+def _grow_older(views: Array, ages: Array, seconds: Any) -> None:
+    for place in range(len(ages)):
+        ages[place] = min(np.int16(ages[place] + seconds), np.int16(OLDEST_S)) * (views[place] != 0)
+
+
+@inlined
+def _count(bits: Array, views: Array, ages: Array) -> None:
+    """Eight voxels at once, a byte each."""
+    for word in range(SIDE):
+        for byte in range(SIDE if bits[word] else 0):
+            ones, at = _SPREAD[bits[word] >> np.uint64(8 * byte) & np.uint64(255)], SIDE * word + byte
+            views[at] += ones & ~(views[at] // np.uint64(MOST_VIEWS))
+            ages[at] &= ~(ones * np.uint64(255))
 
 
 def evidence_of(blocks: BlockMap, rows: Array) -> FreeEvidence:
@@ -134,6 +161,7 @@ def reconcile(blocks: BlockMap, rows: Array) -> None:
 def _reconcile(held: Evidence, rows: Array) -> None:
     for row in rows:
         views, ages = held.free_views[row], held.free_ages[row]
+        held.counted[row]["submap"] = -1
         for place in range(SIDE**3):
             free = held.free[row, place >> 6] >> np.uint64(place & 63) & np.uint64(1)
             if free != (views[place] != 0):

@@ -14,7 +14,7 @@ class Visits(NamedTuple):
     """The blocks in view and not hidden. Those with samples come first."""
 
     blocks: Array  # (V, 3) int32
-    clearance: Array  # (V,) how far each lies wholly in front of the depth around it
+    bounds: Array  # (V, 2) how far each lies wholly in front of the depth around it, and the farthest such depth
     starts: Array  # (V + 1,) into `order`
     order: Array  # places in the flattened samples
 
@@ -48,20 +48,20 @@ def plan_visits(view: Any, tiles: Array, box: Array, homes: Array, counts: Array
             hit[np.uint64(found)] = home
             found += flat[home] == 0
             flat[home] += 1
-    blocks, clearance = _visible(view, tiles, box, tallies, found)
+    blocks, bounds = _visible(view, tiles, box, tallies, found)
     starts = np.full(len(blocks) + 1, len(order), np.int64)
     starts[0] = 0
     for i in range(found):
         home = np.int64(hit[i])
         blocks[i, 0], blocks[i, 1] = box[0, 0] + home // (rows * layers), box[0, 1] + home // layers % rows
-        blocks[i, 2], clearance[i] = box[0, 2] + home % layers, 0.0
+        blocks[i, 2], bounds[i, 0], bounds[i, 1] = box[0, 2] + home % layers, 0.0, np.inf
         starts[i + 1], flat[home] = starts[i] + flat[home], starts[i]
     for band in range(len(counts)):
         for i in range(counts[band]):
             home = homes[band, i]
             order[flat[home]] = band * homes.shape[1] + i
             flat[home] += 1
-    return Visits(blocks, clearance, starts, order)
+    return Visits(blocks, bounds, starts, order)
 
 
 @compiled
@@ -76,7 +76,7 @@ def visible_blocks(view: Any, depth: Array, nearest: Array, tiles: Array) -> Arr
 
 @compiled
 def _visible(view: Any, tiles: Array, box: Array, hits: Array, count: int) -> tuple[Array, Array]:
-    """The blocks without a hit, and their clearance, after `count` rows that are left to the caller."""
+    """The blocks without a hit, and their bounds, after `count` rows that are left to the caller."""
     edge, far = F(SIDE * view["voxel"]), F(0)
     for farthest in tiles[:, :, 1].flat:
         far = max(far, min(farthest, view["max_range"]))
@@ -86,7 +86,7 @@ def _visible(view: Any, tiles: Array, box: Array, hits: Array, count: int) -> tu
     past_left, past_right = _extent(axes, i, o, -left), _extent(axes, i, o, -right)
     past_top, past_bottom = _extent(axes, o, i, -top), _extent(axes, o, i, -bottom)
     size = count + (near[1] - near[0]).prod()
-    blocks, clearance, middle = np.empty((size, 3), np.int32), np.empty(size, F), F(0.5) * edge
+    blocks, bounds, middle = np.empty((size, 3), np.int32), np.empty((size, 2), F), F(0.5) * edge
     for a in range(near[0, 0], near[1, 0]):
         for b in range(near[0, 1], near[1, 1]):
             for c in range(near[0, 2], near[1, 2]):
@@ -101,14 +101,14 @@ def _visible(view: Any, tiles: Array, box: Array, hits: Array, count: int) -> tu
                     | (y - bottom * z > past_bottom)
                 ) or hits[a - box[0, 0], b - box[0, 1], c - box[0, 2]]:
                     continue
-                nearest, farthest = o, far
+                nearest, farthest = o, F(np.inf)
                 if z - half_z > NEAR_M:
                     nearest, farthest = _depth_bounds(view, tiles, x, y, z, half_x, half_y, half_z)
                 if z - half_z < farthest:
                     blocks[count, 0], blocks[count, 1], blocks[count, 2] = a, b, c
-                    clearance[count] = min(nearest, view["max_range"]) - (z + half_z)
+                    bounds[count, 0], bounds[count, 1] = min(nearest, view["max_range"]) - (z + half_z), farthest
                     count += 1
-    return blocks[:count], clearance[:count]
+    return blocks[:count], bounds[:count]
 
 
 @inlined

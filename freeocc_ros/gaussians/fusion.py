@@ -6,14 +6,15 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import bit_of, find_block, place_of
+from freeocc_ros.core.intrinsics import AHEAD, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.core.updates import MAX_PER_BLOCK, MAX_PER_VOXEL, MOVING, UNTAGGED
+from freeocc_ros.core.updates import MAX_PER_BLOCK, MAX_PER_VOXEL, MOVING, SUBVOXEL_BITS, UNTAGGED
 from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, VARIANCE, Bins
 from freeocc_ros.gaussians.depth_view import F, corner_of, rotate_to_camera, variance_at
 from freeocc_ros.gaussians.evidence import CEILING, HIT, VOTES_KEPT, miss_weight, opacity, vote_for
 from freeocc_ros.gaussians.moments import absorb, blend, distance, outer
 from freeocc_ros.gaussians.table import Table, all_rows, append, grow, origin_of, write_splat
-from freeocc_ros.map.splats import reach_of
+from freeocc_ros.map.splats import SUBVOXELS, reach_of
 
 GATE = F(14.0)
 """The distance within which two Gaussians are one."""
@@ -21,6 +22,8 @@ COINCIDENT = F(2.0)
 """The same, for Gaussians that a pose correction brings together."""
 POSE_ERROR = 0.15
 """In voxels: the part of a Gaussian's position that the pose leaves uncertain."""
+ALONG_RAY, ALL_AROUND = F(0.9), F(0.1)
+"""The shares of a reading's variance that the gate allows for along its ray, and in every direction."""
 DISCOUNT = F(0.95)
 """What a Gaussian's past weighs at each new hit."""
 
@@ -28,7 +31,7 @@ REST_S = 0.5
 """A well-known voxel is fused at most this often, since the views in between say the same."""
 
 THINNEST = 0.005
-LONGEST_STRETCH = 0.015
+LONGEST_STRETCH = 0.15
 """In voxels: the spread that a Gaussian is given across its ray, and the most that noise may add along it."""
 
 NOISE_REACH = 2.5
@@ -50,7 +53,12 @@ def fuse_cells(held: Table, row: int, view: Any, bins: Bins, count: int, observe
     origin, corner = origin_of(held.blocks, row, voxel), corner_of(view, *_coordinates(held.blocks, row))
     observed["submap"], observed["last_seen"] = view["submap"], view["stamp"]
     observed["patch"], observed["log_odds"] = UNTAGGED, HIT
-    for i in range(count):
+    for i in range(-AHEAD, count):
+        soon = max(heads[bins.cells[min(i + AHEAD, count - 1)] >> 3] - 1, 0)
+        prefetch(gaussians, soon)
+        prefetch(splats, soon)
+        if i < 0:
+            continue
         place, moments = bins.cells[i] >> 3, bins.moments[i]
         vote = moments[AREA] / moments[VARIANCE]
         if _rests(gaussians, heads[place], view["stamp"], vote, hit):
@@ -85,16 +93,26 @@ def fuse_cells(held: Table, row: int, view: Any, bins: Bins, count: int, observe
 def doubt_if_noise(held: Table, row: int, place: int, view: Any) -> None:
     """For a new Gaussian where earlier views saw through. If they found a surface just behind, they vote against it."""
     at = held.headers[row]["start"] + held.heads[row, place] - 1
-    one, per_metre, position = held.gaussians[at], 1.0 / view["voxel"], view["position"]
-    mean, vote, strongest = one["mean"], F(1) / variance_at(view, one["closest"]), F(0)
-    reach = NOISE_REACH / np.sqrt(vote)
-    steps = int(2.0 * reach * per_metre) + 1
+    one, per_metre, corner = (
+        held.gaussians[at],
+        F(1.0 / view["voxel"]),
+        corner_of(view, *_coordinates(held.blocks, row)),
+    )
+    a, b, c = held.splats[at]["position"][0], held.splats[at]["position"][1], held.splats[at]["position"][2]
+    vote, strongest, home, offset = F(1) / variance_at(view, one["closest"]), F(0), np.int64(row), (0, 0, 0)
+    reach = F(NOISE_REACH) / np.sqrt(vote)
+    steps = int(F(2) * reach * per_metre) + 1
+    along = reach / (F(steps) * one["closest"])
+    dx, dy, dz = (
+        _stride(corner[0], a, per_metre, along),
+        _stride(corner[1], b, per_metre, along),
+        _stride(corner[2], c, per_metre, along),
+    )
     for step in range(1, steps + 1):
-        along = reach * step / (steps * one["closest"])
-        x = int(np.floor((mean[0] + (mean[0] - position[0]) * along) * per_metre))
-        y = int(np.floor((mean[1] + (mean[1] - position[1]) * along) * per_metre))
-        z = int(np.floor((mean[2] + (mean[2] - position[2]) * along) * per_metre))
-        home = find_block(held.table, x >> 3, y >> 3, z >> 3)
+        x, y, z = a + step * dx >> SUBVOXEL_BITS, b + step * dy >> SUBVOXEL_BITS, c + step * dz >> SUBVOXEL_BITS
+        if (x >> 3, y >> 3, z >> 3) != offset:
+            offset, (i, j, k) = (x >> 3, y >> 3, z >> 3), _coordinates(held.blocks, row)
+            home = find_block(held.table, i + offset[0], j + offset[1], k + offset[2])
         number = held.heads[home, place_of(x, y, z)]
         if number:
             rival = held.gaussians[held.headers[home]["start"] + number - 1]
@@ -102,6 +120,8 @@ def doubt_if_noise(held: Table, row: int, place: int, view: Any) -> None:
                 strongest = max(strongest, rival["support"])
             elif rival["log_odds"] > HIT:  # a new one is no rival, and another thread may be changing it
                 strongest = max(strongest, rival["support"] - vote)
+            if RIVALRY * strongest >= VOTES_KEPT * vote:
+                break
     one["support"] -= miss_weight(view) * min(RIVALRY * strongest, VOTES_KEPT * vote)
     held.splats[at]["opacity"] = opacity(one)
 
@@ -130,6 +150,12 @@ def insert(held: Table, rows: Array, cells: Array, arrivals: Array, voxel: float
             continue
         write_splat(splats[match - 1], gaussians[match - 1], origin_of(held.blocks, rows[i], voxel), place, voxel)
         header["reach"] |= reach_of(splats[match - 1 : match])
+
+
+@inlined
+def _stride(corner: Any, position: Any, per_metre: Any, share: Any) -> Any:
+    """That share of the way from the camera to a splat, on one axis and in the splat's unit."""
+    return np.int64((corner * per_metre * F(SUBVOXELS) + F(position)) * share)
 
 
 @inlined
@@ -171,7 +197,7 @@ def _observe(observed: Any, place: int, moments: Array, origin: Any, corner: Any
     for k in (0, 3, 5):
         observed["covariance"][k] += F(THINNEST**2) * face
     observed["weight"] = moments[AREA] / variance
-    along, error = variance / (depth * depth), F(POSE_ERROR**2) * face
+    along, error = ALONG_RAY * variance / (depth * depth), F(POSE_ERROR**2) * face + ALL_AROUND * variance
     xx, xy, xz, yy, yz, zz = ray
     return along * xx + error, along * xy, along * xz, along * yy + error, along * yz, along * zz + error
 

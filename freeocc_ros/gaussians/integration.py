@@ -6,8 +6,8 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet
-from freeocc_ros.core.intrinsics import claim, lowest_bit
-from freeocc_ros.core.jit import compiled, compiled_in_place
+from freeocc_ros.core.intrinsics import claim, lowest_bit, prefetch, prefetch_all
+from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.threads import in_parallel
 from freeocc_ros.core.updates import MAX_PER_BLOCK, SweptBlocks
 from freeocc_ros.gaussians.binning import bin_samples, new_bins
@@ -15,7 +15,7 @@ from freeocc_ros.gaussians.depth_view import TILE, DepthView, corner_of
 from freeocc_ros.gaussians.free_space import Evidence, carve, new_scratch
 from freeocc_ros.gaussians.frustum import Visits, bounding_box, plan_visits
 from freeocc_ros.gaussians.fusion import doubt_if_noise, fuse_cells
-from freeocc_ros.gaussians.misses import miss, miss_rims
+from freeocc_ros.gaussians.misses import IN_VIEW, miss, miss_rims
 from freeocc_ros.gaussians.sampling import SAMPLE, sample
 from freeocc_ros.gaussians.table import GAUSSIAN, Table, prune, room_after_growth
 from freeocc_ros.map.layers import BlockMap
@@ -81,7 +81,13 @@ def _most_growth(headers: Array, rows: Array, starts: Array) -> int:
 
 @compiled
 def _visit(counter: Array, table: Table, evidence: Evidence, seen: DepthView, work: _Work) -> None:
-    scratch = new_bins(), new_scratch(seen.camera), np.zeros(1, GAUSSIAN), np.zeros(MAX_PER_BLOCK, np.bool_)
+    scratch = (
+        new_bins(),
+        new_scratch(seen.camera),
+        np.zeros(1, GAUSSIAN),
+        np.zeros(MAX_PER_BLOCK, np.bool_),
+        np.empty(MAX_PER_BLOCK + 1, IN_VIEW),
+    )
     _visit_claimed(counter, table, evidence, seen, seen.nearest.reshape(-1), work, scratch)
 
 
@@ -89,25 +95,47 @@ def _visit(counter: Array, table: Table, evidence: Evidence, seen: DepthView, wo
 def _visit_claimed(
     counter: Array, table: Table, evidence: Evidence, seen: DepthView, nearest: Array, work: _Work, scratch: Any
 ) -> None:
-    view, (samples, visits, rows, masks, revision), (bins, carving, observed, hit) = seen.camera, work, scratch
+    view, (samples, visits, rows, masks, revision), (bins, carving, observed, hit, looks) = seen.camera, work, scratch
     first = claim(counter, _BLOCKS_PER_CLAIM)
     while first < len(rows):
         for i in range(first, min(first + _BLOCKS_PER_CLAIM, len(rows))):
             row, changed = rows[i], False
-            cells = bin_samples(samples, visits.order[visits.starts[i] : visits.starts[i + 1]], bins)
+            _prefetch_block(table, evidence, rows[min(i + 1, len(rows) - 1)], rows[min(i + 2, len(rows) - 1)])
+            cells = bin_samples(samples, visits.order, visits.starts[i], visits.starts[i + 1], bins)
             if cells or table.headers[row]["count"]:
                 hit[: table.headers[row]["count"]] = False
-                changed = fuse_cells(table, row, view, bins, cells, observed[0], hit, masks[_NEW, i])
-                changed |= miss(table, row, view, seen.passing, hit, masks[_PASSED, i], masks[_THIN, i])
+                changed = cells > 0 and fuse_cells(table, row, view, bins, cells, observed[0], hit, masks[_NEW, i])
+                changed |= miss(table, row, view, seen.passing, hit, looks, masks[_PASSED, i], masks[_THIN, i])
                 if changed:
                     prune(table, row)
             for word in range(SIDE):
                 masks[_NEW, i, word] &= evidence.free[row, word]
             corner = corner_of(view, visits.blocks[i, 0], visits.blocks[i, 1], visits.blocks[i, 2])
-            if carve(evidence, row, view, nearest, corner, visits.clearance[i], carving, masks[_FREE, i]) or changed:
+            if (
+                carve(
+                    evidence,
+                    row,
+                    view,
+                    nearest,
+                    corner,
+                    (visits.bounds[i, 0], visits.bounds[i, 1]),
+                    carving,
+                    masks[_FREE, i],
+                )
+                or changed
+            ):
                 table.changed[row] = revision
             table.unsaved[row] = revision
         first = claim(counter, _BLOCKS_PER_CLAIM)
+
+
+@inlined
+def _prefetch_block(table: Table, evidence: Evidence, row: int, after: int) -> None:
+    prefetch(table.headers, after)
+    prefetch(evidence.free, after)
+    prefetch(evidence.counted, after)
+    if table.headers[row]["count"]:
+        prefetch_all(table.heads[row])
 
 
 @compiled_in_place

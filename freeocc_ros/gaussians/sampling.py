@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.intrinsics import claim, lowest_bit, pack_bits
+from freeocc_ros.core.intrinsics import claim, lowest_bit, pack_bits, prefetch_all
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.updates import SUBVOXEL_BITS
 from freeocc_ros.gaussians.depth_view import TILE, DepthView, F, corner_of, summarise_band, variance_at
@@ -35,7 +35,8 @@ SAMPLE = np.dtype(
 _NO_VOXEL = -1
 _REMEMBERED = 2048
 _SPARE_PIXELS = 12.0
-"""Where a voxel spans more pixels than this, every second row is enough to find it."""
+_SPARE_PIXEL_M = 0.004
+"""Where a voxel spans more pixels than this, and each is smaller than that, every second row is enough to find it."""
 
 
 @compiled
@@ -55,15 +56,18 @@ def sample(counter: Array, seen: DepthView, box: Array, samples: Array, homes: A
     starts, words = np.empty(width, F), marks.view(np.uint64)
     for u in range(width):
         across[u], starts[u] = (u - view["cx"]) / view["fx"], _lattice_start(u + 5 * view["phase"], reach)
+    dense_within = min(reach / _SPARE_PIXELS, _SPARE_PIXEL_M * view["fy"])
     band = claim(counter, 1)
     while band < len(counts):
         summarise_band(seen.clearing, band, seen.nearest, seen.tiles)
-        step = 2 if reach > _SPARE_PIXELS * min(seen.tiles[band, :, 1].max(), view["max_range"]) else 1
+        step = 2 if min(seen.tiles[band, :, 1].max(), view["max_range"]) < dense_within else 1
         tags[:], above[:], known[:], count = _NO_VOXEL, _NO_VOXEL, _NO_VOXEL, 0
         for v in range(band * TILE + view["phase"] % step, min((band + 1) * TILE, height), step):
             tags, above = above, tags
             rays, start = _rays(view, box, v), _lattice_start(v + 3 * view["phase"], reach)
+            prefetch_all(seen.colour[v, : width // 2])
             _drop_lone_pixels(seen.depth, v, view["max_range"], depths)
+            prefetch_all(seen.colour[v, width // 2 :])
             _tag_row(rays, depths, across, tags[1:-1])
             _mark(tags, above, depths, starts, start, marks)
             chosen = columns[: _choose(words, tags, depths, starts, start, known, columns)]

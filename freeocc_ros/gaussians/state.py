@@ -36,7 +36,7 @@ class FreeEvidence:
     """How often and how lately rays have passed through the voxels of some blocks."""
 
     blocks: Array  # (B, 3) int32
-    views: Array  # (B, 512) uint8, how many saw each voxel free, up to a ceiling
+    views: Array  # (B, 512) uint8, in how many different seconds each voxel was seen free, up to 8
     stamps: Array  # (B,) float64, of the newest such view, in whole seconds
     ages: Array  # (B, 512) uint8, seconds from each voxel's last view to its block's stamp, up to 255
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import ONE, SIDE, place_of
-from freeocc_ros.core.intrinsics import claim, lowest_bit
+from freeocc_ros.core.intrinsics import claim, lowest_bit, prefetch_all
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.threads import in_parallel
 from freeocc_ros.core.updates import MAX_PER_BLOCK
@@ -39,6 +39,7 @@ def _project_claimed(
     first = claim(counter, _BLOCKS_PER_CLAIM)
     while first < len(rows):
         for i in range(first, min(first + _BLOCKS_PER_CLAIM, len(rows))):
+            prefetch_all(own_rows(voxels.splats, voxels.headers[rows[min(i + 1, len(rows) - 1)]]))
             _project_block(voxels, rows[i], transmittance, ranks, listed)
         first = claim(counter, _BLOCKS_PER_CLAIM)
 

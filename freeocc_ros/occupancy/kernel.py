@@ -13,7 +13,7 @@ from numpy import float32, int32, uint32
 from freeocc_ros.map.splats import CERTAIN, REACH_SIGMAS, SUBVOXELS
 
 OCCUPIED_ABOVE = 0.5
-FREE_BELOW = 0.3
+FREE_BELOW = 0.19
 """A voxel that was observed free and has a probability between the two is in doubt, and so unknown."""
 
 UNKNOWN, FREE, OCCUPIED = range(3)

@@ -44,7 +44,7 @@ def test_any_run_of_updates_gives_the_plain_formula(seed):
     assert voxels["point"] == pytest.approx(0.05 * centres[strongest], abs=1e-6)
     assert np.array_equal(voxels["colour"], splats["colour"][strongest])
     observed = np.array([tuple(block) in held for block in LATTICE >> 3])
-    states = np.select([found > 0.5, observed & (found <= 0.3)], [State.OCCUPIED, State.FREE], State.UNKNOWN)
+    states = np.select([found > 0.5, observed & (found <= 0.19)], [State.OCCUPIED, State.FREE], State.UNKNOWN)
     assert np.array_equal(grid.states(grid.centres(LATTICE)), states)
 
 
