@@ -13,7 +13,7 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.updates import SPLAT
 from freeocc_ros.map.layers import BlockMap, DirtySet
-from freeocc_ros.map.splats import NEIGHBOURS, SELF
+from freeocc_ros.map.splats import NEIGHBOURS, REACH_SIGMAS, SELF
 from freeocc_ros.occupancy import kernel
 
 _THREADS = 128
@@ -50,12 +50,13 @@ with warnings.catch_warnings():
                 for index in range(runs[block, n, 1]):
                     k = runs[block, n, 0] + index
                     sigmas = gap_in_sigmas(splats[k, _POSITION], splats[k, _SPREAD], x)
-                    sigmas += gap_in_sigmas(splats[k, _POSITION + 1], splats[k, _SPREAD + 1], y)
-                    sigmas += gap_in_sigmas(splats[k, _POSITION + 2], splats[k, _SPREAD + 2], z)
-                    alpha = alpha_of(splats[k, _OPACITY], sigmas)
-                    transmittance = after(transmittance, alpha)
-                    if alpha > 0 and rank_of(alpha, n, index) > best:
-                        best, strongest = rank_of(alpha, n, index), k
+                    if sigmas < REACH_SIGMAS:  # a warp's voxels share their x, so most splats end here for all of it
+                        sigmas += gap_in_sigmas(splats[k, _POSITION + 1], splats[k, _SPREAD + 1], y)
+                        sigmas += gap_in_sigmas(splats[k, _POSITION + 2], splats[k, _SPREAD + 2], z)
+                        alpha = alpha_of(splats[k, _OPACITY], sigmas)
+                        transmittance = after(transmittance, alpha)
+                        if alpha > 0 and rank_of(alpha, n, index) > best:
+                            best, strongest = rank_of(alpha, n, index), k
         probability[block, place] = np.uint16(probability_of(transmittance))
         state[block, place] = np.uint8(state_of(probability[block, place], free[block, place >> 3] >> (place & 7) & 1))
         source[block, place] = np.uint16(best)
