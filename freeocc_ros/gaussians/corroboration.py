@@ -25,8 +25,10 @@ BASELINE_M = 0.15
 
 _COLOUR_TOLERANCE = 16
 _BROAD = 24  # voxels of one block. Fewer are an edge that a pose error has shifted.
-_FIRST_MISS = np.dtype([("voxel", "i8"), ("last_hit", "f8"), ("position", "f4", 3), ("misses", "i4")], align=True)
-_REMEMBERED = 2**15  # voxels, in a direct-mapped table
+_FIRST_MISS = np.dtype(
+    [("voxel", "i8"), ("last_hit", "f8"), ("used", "i8"), ("position", "f4", 3), ("misses", "i4")], align=True
+)
+_REMEMBERED, _WAYS = 2**15, 8  # voxels, in a set-associative cache
 
 
 class Corroboration:
@@ -61,7 +63,7 @@ def _review(
                 bit, bits = lowest_bit(bits), bits & (bits - ONE)
                 x, y, z = blocks[b, 0] * SIDE + word, blocks[b, 1] * SIDE + (bit >> 3), blocks[b, 2] * SIDE + (bit & 7)
                 key, number = key_of(x, y, z), np.int64(held.heads[row, 64 * word + bit])
-                first = firsts[bucket_of(key, len(firsts))]
+                first = firsts[_slot(firsts, key)]
                 while number:
                     at = held.headers[row]["start"] + number - 1
                     one, ray = held.gaussians[at], rays[count]
@@ -73,6 +75,18 @@ def _review(
                     number = np.int64(one["next"])
         broad |= count - before >= _BROAD
     return count * broad
+
+
+@inlined
+def _slot(firsts: Array, key: int) -> int:
+    """The voxel's own, or else the least recently used of its set."""
+    oldest = start = bucket_of(key, len(firsts)) & -_WAYS
+    for slot in range(start, start + _WAYS):
+        if firsts[slot]["voxel"] == key:
+            return slot
+        if firsts[slot]["used"] < firsts[oldest]["used"]:
+            oldest = slot
+    return oldest
 
 
 @inlined
@@ -95,6 +109,7 @@ def _from_one_viewpoint(one: Any, first: Any, key: int, view: Any) -> bool:
         first["voxel"], first["last_hit"], first["misses"] = key, one["last_seen"], 0
         for axis in range(3):
             first["position"][axis] = position[axis]
+    first["used"] = view["phase"]
     x, y, z = first["position"][0] - position[0], first["position"][1] - position[1], first["position"][2] - position[2]
     return bool(x * x + y * y + z * z <= BASELINE_M**2)
 

@@ -16,11 +16,12 @@ from scenes.layouts import furnished_room
 from ..mapping_tools import CAMERA, Mapper, contents
 
 GREY = np.full((CAMERA.height, CAMERA.width, 3), 128, np.uint8)
-NEAR, FAR = np.array([[0, 0, 10]], np.int32), np.array([[0, 0, 30]], np.int32)
+MIDDLE, ASIDE = np.array([[0, 0, 30]], np.int32), np.array([[6, 0, 30]], np.int32)
 
 
-def see_wall(mapper, distance, stamp):
-    depth = np.full(GREY.shape[:2], distance, np.float32)
+def see_wall(mapper, stamp, columns=CAMERA.width):
+    depth = np.zeros(GREY.shape[:2], np.float32)
+    depth[:, :columns] = 2.0
     viewpoint = Viewpoint(np.eye(4), 0, np.eye(4))
     mapper.gaussians.fuse(Keyframe(mapper.gaussians.next_keyframe_id, stamp, CAMERA, GREY, depth, viewpoint))
 
@@ -35,26 +36,26 @@ def evidence_at(mapper, cell):
 def test_free_space_counts_its_views_and_knows_the_last():
     mapper = Mapper()
     for stamp in (100.0, 100.5, 101.0, 104.0):
-        see_wall(mapper, 2.0, stamp)
+        see_wall(mapper, stamp)
     for stamp in range(110, 130):
-        see_wall(mapper, 1.35, float(stamp))
-    assert evidence_at(mapper, FAR) == (3, 104.0)
-    assert evidence_at(mapper, NEAR) == (MOST_VIEWS, 129.0)
+        see_wall(mapper, float(stamp), columns=185)
+    assert evidence_at(mapper, ASIDE) == (3, 104.0)
+    assert evidence_at(mapper, MIDDLE) == (MOST_VIEWS, 129.0)
 
 
 def test_withdrawn_space_stays_unknown_through_a_correction_until_it_is_seen_again():
     mapper = Mapper()
-    see_wall(mapper, 2.0, 0.0)
+    see_wall(mapper, 0.0)
     fragment = Fragment(0.05, mapper.gaussians.state().fragments[0])
-    fragment.withdraw(VoxelSet.of(FAR).content())
+    fragment.withdraw(VoxelSet.of(ASIDE).content())
     mapper = Mapper(state=replace(mapper.gaussians.state(), fragments=[fragment.state(0)]))
     shift = np.eye(4)
     shift[0, 3] = 0.05
     for pose in (shift, np.eye(4)):
         mapper.gaussians.correct(PoseCorrection(np.array([0]), pose[None], np.array([0])))
-    points = mapper.grid.centres(np.vstack([NEAR, FAR]))
+    points = mapper.grid.centres(np.vstack([MIDDLE, ASIDE]))
     assert mapper.grid.states(points).tolist() == [State.FREE, State.UNKNOWN]
-    see_wall(mapper, 2.0, 0.5)
+    see_wall(mapper, 0.5)
     assert mapper.grid.states(points).tolist() == [State.FREE, State.FREE]
 
 
