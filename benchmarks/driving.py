@@ -26,8 +26,8 @@ RIGS = (
 MAPPERS = {"freeocc": PipelineMapper, "octomap": ProjectedMap}
 
 _GOAL_ROOM_M = 0.45
-_GOAL_GAP_M = (2.0, 5.0)  # as the crow flies, from the last
-_EXPLORING_S = 75.0  # for each room
+_GOAL_GAP_M = (2.0, 4.0)  # as the crow flies, from the last
+_EXPLORING_S = 30.0  # for each room
 
 
 def run(name: str, seed: int, rooms: int, goals: int, pictures: Path | None) -> Drive:

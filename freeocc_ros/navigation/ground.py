@@ -8,6 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.core.config.segments import parse_segments
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import BlockUpdate
 from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
@@ -67,6 +68,7 @@ class GroundMapper:
     def __init__(self, grid: VoxelGrid, robot: RobotConfig) -> None:
         self._grid, self._robot = grid, robot
         self._revision, self._box = -1, np.zeros((2, 2), int)
+        self._keep_out = np.reshape(parse_segments(robot.keep_out), (-1, 2, 2))
         self._redrawn: Array | None = None
         self._reset()
 
@@ -195,6 +197,8 @@ class GroundMapper:
             bumps = read_evidence(tables, corner, floor, robot.step, robot.height, True, found)
             places = self._trail.within(window, self._body, camera[2])
             judge(self._grid, robot, window, floor, bumps, places)
+        for ends in self._keep_out:
+            window.block(ends)
         self._floor[_slices(tiles)], self._evidence[_slices(tiles * TILE)] = floor, found
 
     def _draw(self, box: Array, camera: Array) -> None:

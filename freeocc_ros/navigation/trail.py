@@ -30,6 +30,11 @@ class Window:
     def has(self, bits: int) -> Array:
         return np.asarray(self.evidence & bits > 0)
 
+    def block(self, ends: Array) -> None:
+        """Make an obstacle of the line between (2, 2) places."""
+        first, last = (np.floor(ends / self.voxel).astype(int) - self.corner).tolist()
+        cv2.line(self.evidence, first, last, (BLOCKED,), thickness=2)
+
     def near(self, places: Array, radius: float, walls: Array | None = None) -> Array:
         """Whether each cell is within `radius` of any of (N, 2) places, with none of the walls between."""
         marks, centres = np.zeros(self.evidence.shape, bool), places / self.voxel - self.corner

@@ -1,17 +1,24 @@
 """Frontiers and looks on drawn grids, and a robot that drives by its own map."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from freeocc_ros.core.config.robot import RobotConfig
+from freeocc_ros.core.updates import UNTAGGED, VOXEL
 from freeocc_ros.navigation.exploration import Explorer
-from freeocc_ros.navigation.frontiers import frontiers
-from freeocc_ros.navigation.ground import GroundMap
+from freeocc_ros.navigation.frontiers import FrontierCells, frontiers
+from freeocc_ros.navigation.ground import GroundMap, GroundMapper
+from freeocc_ros.navigation.looks import LookFinder, Target
 from freeocc_ros.navigation.reach import clearance
-from freeocc_ros.occupancy.grid import State
+from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.driving.buildings import Building
 from scenes.driving.loop import Drive, PipelineMapper, config_for
 from scenes.driving.robot import Rig
+from scenes.layouts import twin_rooms
+
+from ..mapping_tools import Mapper, as_set, update_of
 
 CAMERA = np.array([1.0, 2.0, 0.5])
 
@@ -56,6 +63,7 @@ def test_what_stays_unknown_is_given_up():
     assert 2 < looks < 30
 
 
+@pytest.mark.slow
 def test_a_robot_explores_two_rooms_and_drives_among_moved_furniture_without_a_collision():
     rig = Rig(height=0.55, camera_height=0.5, pitch=12.0, ahead=0.15)
     config = config_for(rig)
@@ -75,3 +83,32 @@ def test_the_loop_counts_a_collision():
     assert drive.collisions == []
     drive.step(0.5, 0.0)
     assert len(drive.collisions) == 1
+
+
+def test_following_the_changes_gives_the_same_frontiers():
+    layout, mapper = twin_rooms(), Mapper()
+    ground = GroundMapper(mapper.grid, RobotConfig(height=0.8))
+    follower = FrontierCells(ground)
+    for pose in layout.path(rate=1).poses:
+        mapper.look(layout.scene, pose)
+        followed = follower.current()
+    afresh = np.vstack(frontiers(ground.current()))
+    assert len(afresh) > 20
+    assert as_set(followed.round(3)) == as_set(afresh.round(3))
+
+
+def test_a_look_turns_to_untagged_surface_and_counts_as_taken_once_the_robot_was_there():
+    x, y, z = np.indices((80, 80, 24)).reshape(3, -1)
+    solid = (z == 0) | (x % 79 == 0) | (y % 79 == 0)
+    voxels, cells = np.zeros(solid.sum(), VOXEL), np.column_stack([x, y, z])
+    voxels["cell"], voxels["probability"], voxels["patch"] = cells[solid], 0.9, np.where(y[solid] == 79, UNTAGGED, 0)
+    grid, update = VoxelGrid(0.05), update_of(voxels, 0.05, cells[~solid])
+    grid.apply(replace(update, position=np.array([2.0, 0.5, 0.8])))
+    finder = LookFinder(grid, RobotConfig(height=0.9))
+    assert finder.next_look(Target.UNKNOWN_SPACE) is None
+    look = finder.next_look()
+    assert np.sin(look.yaw) > 0.8
+    assert finder.next_look() is look
+    grid.apply(replace(update, stamp=1.0, position=np.array([look.x, look.y, 0.8])))
+    later = finder.next_look()
+    assert (later.x, later.y, later.yaw) != (look.x, look.y, look.yaw)

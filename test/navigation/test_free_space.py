@@ -4,8 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.config.robot import RobotConfig
-from freeocc_ros.navigation.diagnosis import diagnose
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.navigation.diagnosis import diagnose, judge_mount
+from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.ground import GroundMapper, ground_map
 from freeocc_ros.navigation.reach import clearance
 from freeocc_ros.occupancy.grid import State
@@ -15,7 +18,7 @@ from scenes.paths import aimed, glide, route
 from scenes.scene import Scene
 from scenes.shapes import Paint, block
 
-from ..mapping_tools import Mapper
+from ..mapping_tools import CAMERA, Mapper
 
 ROBOT = RobotConfig()
 MOUNT = aimed((0.2, 0.0, 1.0 - FLOOR), 0.0, 0.3)
@@ -155,3 +158,36 @@ def test_a_standing_robot_is_shut_in_until_the_operator_vouches_for_its_surround
 def test_a_camera_that_sees_no_floor_is_told_so():
     grid = Mapper().look(hall(), aimed((4.0, 0.0, 1.0), 0.0, -0.2)).grid
     assert "no floor" in diagnose(grid, GroundMapper(grid, ROBOT), ROBOT)
+
+
+@pytest.mark.parametrize(("rim", "keep_out"), [(0.0, ""), (0.06, ""), (0.0, [[2.0, -0.6, 2.0, 0.6]])])
+def test_no_goal_lies_in_a_mirror_that_has_a_rim_or_is_kept_out(rim, keep_out):
+    """To a depth camera, a mirror is a doorway to another room."""
+    scene = hall(wall=wall((2, -2.5), (2, 2.5), Palette(0), [0]))
+    if rim:
+        scene.add("rim", block((1.97, -0.6, FLOOR), (2.03, 0.6, FLOOR + rim), PAINT))
+    grid = Mapper(noise=True).look(scene, *along(-1.5, 1.0, pitch=0.2, step=0.2)).grid
+    goal = GoalFinder(grid, RobotConfig(keep_out=keep_out)).goal((3.8, 0.0, 0.5), (0.2, 0.2, 0.2))
+    assert (goal is not None and goal[0] > 2.0) == (not rim and not keep_out)
+
+
+@pytest.mark.parametrize("keep_out", ["[1, 2, 3, 4]", "[[1, 2, 3]]", "[[0, 0, 1e9, 0]]", "door"])
+def test_lines_that_are_none_are_refused(keep_out):
+    with pytest.raises(UserError, match=r"robot.keep_out.*\[\[x, y, x, y\]"):
+        build_config({"robot.keep_out": keep_out})
+
+
+@pytest.mark.parametrize(
+    ("pitch", "settings", "fit", "says"),
+    [
+        (17, {"height": 1.05}, False, "robot.clear_radius set to 1.6"),
+        (17, {"height": 1.05, "clear_radius": 1.6}, True, "from 1.3 m on"),
+        (17, {"height": 1.3}, False, "only from 3.9 m on"),
+        (30, {}, False, "(robot.height) nowhere"),
+        (-10, {}, False, "Tilt it down"),
+    ],
+)
+def test_a_mount_is_judged_before_anything_is_mapped(pitch, settings, fit, says):
+    verdict = judge_mount([(CAMERA, aimed((0, 0, 1), 0, np.radians(pitch)))], RobotConfig(**settings))
+    assert verdict[0] == fit
+    assert says in verdict[1]

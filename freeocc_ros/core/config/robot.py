@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from freeocc_ros.core.config.group import Group
+from freeocc_ros.core.config.segments import Segments
 
 
 class RobotConfig(Group):
@@ -14,5 +15,7 @@ class RobotConfig(Group):
     """The largest rise or drop from the floor that is no obstacle, in metres."""
     camera_height: float = Field(default=0.0, ge=0.0, le=10.0)
     """Height of the camera above the floor, in metres. 0 means that the floor is looked for in the map."""
+    keep_out: Segments = ""
+    """Lines that are obstacles on the 2D grid, for mirrors and glass: `[[x, y, x, y], ...]` in the map."""
     clear_radius: float = Field(default=0.0, ge=0.0, le=10.0)
     """The operator's word that the floor is clear this far around the place where the map began, in metres."""
