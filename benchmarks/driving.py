@@ -27,14 +27,13 @@ MAPPERS = {"freeocc": PipelineMapper, "octomap": ProjectedMap}
 
 _GOAL_ROOM_M = 0.45
 _GOAL_GAP_M = (2.0, 4.0)  # as the crow flies, from the last
-_EXPLORING_S = 30.0  # for each room
 
 
-def run(name: str, seed: int, rooms: int, goals: int, pictures: Path | None) -> Drive:
+def run(name: str, seed: int, rooms: int, seconds: float, goals: int, pictures: Path | None) -> Drive:
     rig, rng = RIGS[seed % len(RIGS)], np.random.default_rng(seed)
     config = config_for(rig)
     drive = Drive(Building(seed, columns=rooms // 2), rig, MAPPERS[name](config), seed)
-    drive.explore(Explorer(config.robot), _EXPLORING_S * rooms)
+    drive.explore(Explorer(config.robot), seconds)
     explored, way = drive.explored(), drive.robot.travelled
     solid = drive.ground.states(drive.robot.in_map(drive.truth.footprints())) == State.FREE
     if pictures:
@@ -65,16 +64,17 @@ def draw(drive: Drive, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mappers", nargs="+", choices=MAPPERS, default=list(MAPPERS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(7), help="each is a building and a camera")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 2, 4, 6, 8], help="each is a building and a camera")
     parser.add_argument("--rooms", type=int, choices=range(2, 17, 2), default=4, help="of 25 m² each")
-    parser.add_argument("--goals", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=120.0, help="after which it sets out for no further look")
+    parser.add_argument("--goals", type=int, default=22)
     parser.add_argument("--pictures", type=Path, help="a folder for each grid as it is after exploring")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     header("Mapper", "Seed", "Camera", "Explored", "Solid called free", "Arrived", "Collisions", "Least gap", "Metres")
     for name in arguments.mappers:
         for seed in arguments.seeds:
-            run(name, seed, arguments.rooms, arguments.goals, arguments.pictures)
+            run(name, seed, arguments.rooms, arguments.seconds, arguments.goals, arguments.pictures)
 
 
 if __name__ == "__main__":

@@ -29,16 +29,17 @@ def find_floor(grid: VoxelGrid, robot: RobotConfig) -> Array | None:
     reach = min(_WINDOW_M, _WINDOW_VOXELS * grid.voxel)
     low = np.floor((grid.position - (reach, reach, _CAMERA_HEIGHTS_M[1])) / grid.voxel).astype(int)
     high = np.floor((grid.position + np.array([reach, reach, 0.0])) / grid.voxel).astype(int) + 1
+    low, high = np.maximum(low, grid.extent[0]), np.minimum(high, grid.extent[1])
+    if (low >= high).any():
+        return None
     states, heights = grid.read_box(low, high)
-    occupied, free = states == State.OCCUPIED, states == State.FREE
+    x, y, z = np.unravel_index(np.flatnonzero(states == State.OCCUPIED), states.shape)
 
     # A surface faces up if free space begins within three voxels above it: carving leaves a margin.
-    open_above = np.zeros_like(free)
-    for gap in (1, 2, 3):
-        open_above[..., :-gap] |= free[..., gap:]
-    open_above[..., :-1] &= ~occupied[..., 1:]
-    x, y, z = np.nonzero(occupied & open_above)
-    tops, hollow = heights[x, y, z], free.any(axis=2)[x, y] & (free.argmax(axis=2)[x, y] < z)
+    above = states[x[:, None], y[:, None], np.minimum(z[:, None] + (1, 2, 3), states.shape[2] - 1)]
+    faces_up = (above[:, 0] != State.OCCUPIED) & (above == State.FREE).any(axis=1)
+    x, y, z = x[faces_up], y[faces_up], z[faces_up]
+    tops, hollow = heights[x, y, z], (states[x, y] == State.FREE).argmax(axis=1) < z
 
     stood = np.zeros(states.shape[:2], bool)
     trail = np.floor(grid.storey_trail / grid.voxel).astype(int) - low

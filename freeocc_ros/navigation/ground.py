@@ -26,8 +26,8 @@ _GROWTH = 32
 _UNSEEN_FLOOR_BAND_M = 0.3
 """With no floor in view, what lies within this height of the camera is an obstacle."""
 _SAME_LEVEL_M = 0.08
-_SEARCH_EVERY = 10
-"""After as many updates, the floor is searched for only this often, or when the camera rises or sinks."""
+_RAREST_SEARCH = 20
+"""The floor is searched for ever more seldom, down to once in so many updates, and when the camera rises or sinks."""
 _FEWEST_INTRUDERS = 4
 
 
@@ -124,7 +124,8 @@ class GroundMapper:
     def _reset(self) -> None:
         self._note_redrawn(self._box)
         self._trail = Trail()
-        self._updates, self._searched_at = 0, np.nan  # the camera's height when the floor was last searched for
+        self._updates = self._next_search = 0
+        self._searched_at = np.nan  # the camera's height when the floor was last searched for
         self._seed: Array | None = None  # a point of the floor
         self._box = np.zeros((2, 2), int)
         self._cells, self._evidence = np.full((1, 1), State.UNKNOWN, np.int8), np.zeros((1, 1), np.uint8)
@@ -170,9 +171,9 @@ class GroundMapper:
         """Whether it is another level than the one followed so far."""
         earlier, self._updates = self._seed, self._updates + 1
         level = self._level_at(camera)
-        due = earlier is None or self._updates < _SEARCH_EVERY or self._updates % _SEARCH_EVERY == 0
+        due = earlier is None or self._updates >= self._next_search
         if due or np.isnan(level) or abs(camera[2] - self._searched_at) > _SAME_LEVEL_M:
-            self._searched_at = camera[2]
+            self._searched_at, self._next_search = camera[2], self._updates + min(self._updates, _RAREST_SEARCH)
             if (seed := find_floor(self._grid, self._robot)) is not None:
                 self._seed = seed
                 return earlier is None or not abs(self._level_at(seed) - seed[2]) < _SAME_LEVEL_M
