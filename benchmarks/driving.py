@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from benchmarks.projected_map import ProjectedMap
 from benchmarks.tables import header, row
 from freeocc_ros.navigation.exploration import Explorer
 from freeocc_ros.occupancy.grid import State
+from freeocc_ros.slam.graph.loops import LoopFinder
 from freeocc_ros.viewing.plan import colour_cells
 from scenes.driving.buildings import Building
 from scenes.driving.loop import Drive, PipelineMapper, config_for
@@ -69,7 +71,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=120.0, help="after which it sets out for no further look")
     parser.add_argument("--goals", type=int, default=22)
     parser.add_argument("--pictures", type=Path, help="a folder for each grid as it is after exploring")
+    parser.add_argument("--no-loops", action="store_true", help="close no loops, which halves the time")
     arguments = parser.parse_args()
+    if arguments.no_loops:
+        patch.object(LoopFinder, "examine", lambda *_: []).start()
     logging.disable(logging.WARNING)
     header("Mapper", "Seed", "Camera", "Explored", "Solid called free", "Arrived", "Collisions", "Least gap", "Metres")
     for name in arguments.mappers:

@@ -53,10 +53,11 @@ class Submap:
 
     def forget(self, space: SweptBlocks) -> bool:
         """Take voxels out of its free space. Returns whether it had any."""
-        *_, earlier = self.all_swept()
-        if self._earlier is not None and VoxelSet(earlier).remove(space):
-            self.swept.add(earlier)
-            self._earlier = self._earlier_in_place = None
+        if self._earlier is not None:
+            earlier = self._earlier_in_place or [*self.all_swept()][-1]
+            if VoxelSet(space).remove(earlier):
+                self.swept.add(earlier)
+                self._earlier = self._earlier_in_place = None
         return self.swept.remove(space)
 
     def all_swept(self) -> Iterator[SweptBlocks]:

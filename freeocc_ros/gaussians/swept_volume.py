@@ -10,6 +10,7 @@ from freeocc_ros.core.updates import SweptBlocks
 from freeocc_ros.gaussians import members
 from freeocc_ros.map.layers import BlockMap
 
+_MOST_VOXELS = 2**18  # a larger body still removes what it drives through, but frees nothing
 _UPRIGHT = 0.95  # cosine
 _BUMP_M = 0.1
 """What is lower may be the floor's noise. Driving over it says nothing about anything higher."""
@@ -40,6 +41,8 @@ class Body:
         gaps, bump = self._gaps(means), means[:, 2] < self._bottom + _BUMP_M
         if (core := gaps < _CORE_M).any():
             members.remove(blocks, found.where((gaps <= self._radius + voxel) & (bump | (core & ~bump).any())))
+        if np.prod(high - low + 1.0) > _MOST_VOXELS:
+            return None
         cells = np.indices(high - low + 1, np.int32).reshape(3, -1).T + low
         centres = (cells + 0.5) * voxel
         inside = (self._gaps(centres) <= self._radius) & (centres[:, 2] > self._bottom + voxel)

@@ -32,19 +32,19 @@ def _quietly() -> Iterator[None]:
 
 
 def _frames() -> Iterator[Frame]:
-    """A speckled floor and wall, and a box that is taken away."""
+    """A speckled floor and wall, and a box that is taken away and then put down elsewhere."""
     speckles = np.random.default_rng(0).integers(0, 255, (30, 40, 3), np.uint8)
     colour = cv2.resize(speckles, (_CAMERA.width, _CAMERA.height), interpolation=cv2.INTER_NEAREST)
     slopes = np.maximum(np.arange(_CAMERA.height) - _CAMERA.cy, 1e-3) / _CAMERA.fy
     for index in range(6):
         depth = np.minimum(0.5 / slopes, 2.0).astype(np.float32)[:, None].repeat(_CAMERA.width, 1)
-        depth[80:160, 120:200] = 1.0 if index < 2 else 2.0
+        depth[80:160, 120:200] = 1.0 if index < 2 else 2.0 if index < 5 else 1.5
         yield Frame(0.1 * index, _CAMERA, colour, depth)
 
 
 def _keyframes() -> Iterator[Keyframe]:
     for id, frame in enumerate(_frames()):
-        yield Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, Viewpoint(_POSE, 0, _POSE))
+        yield Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, Viewpoint(_POSE, 0, _POSE), mount=_POSE)
 
 
 @_quietly()
