@@ -10,7 +10,7 @@ KERNELS := $(shell grep -rlE 'core\.jit|numba' freeocc_ros --include='*.py')
 # Left over from another environment's ROS wheels, this would keep ours from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo lint test
+.PHONY: setup demo lint test gpu
 
 setup: $(VENV)/.compiled
 
@@ -26,6 +26,11 @@ lint: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(MAKE) --jobs=2 --output-sync lint setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+gpu:
+	$(PYTHON) -m pytest test/occupancy/test_cuda.py test/refinement/test_renderer.py
+	$(PYTHON) -m benchmarks.projection
+	$(PYTHON) -m pytest test/semantics/test_encoders.py -k cuda
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
