@@ -95,11 +95,12 @@ class Pipeline:
             for keyframe in result.keyframes:
                 self.gaussians.fuse(keyframe)
                 self._refiner.offer(keyframe)
-                self.tally.fused += keyframe.depth is not None
+                self.tally.fused += keyframe.depth is not None and not keyframe.sensor
         if self._semantics:
             with self._timed("semantics"):
                 for keyframe in result.keyframes:
-                    self._semantics.offer(keyframe)
+                    if keyframe.colour.size:
+                        self._semantics.offer(keyframe)
 
     def _project(self) -> None:
         with self._timed("project"):

@@ -24,6 +24,12 @@ def d435i(width: int = 640, height: int = 480) -> Camera:
     return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
 
+def d435i_depth(width: int = 848, height: int = 480) -> Camera:
+    """The depth camera, which sees 58 degrees from top to bottom."""
+    focal = 0.9 * height
+    return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+
 def noisy_depth(depth: Array, rng: np.random.Generator) -> Array:
     """Whole millimetres, as float32 metres with 0 for no reading."""
     z = np.where(depth > 0, depth, np.float32(2 * MAX_RANGE))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.poses import Pose
@@ -11,6 +13,15 @@ MAIN = 0
 
 NO_RETURN_M = 1000.0
 """The depth of a ray that met nothing within the sensor's own range, whatever that is."""
+
+NO_COLOUR = np.zeros((0, 0, 3), np.uint8)
+"""The colour image of a view that has only depth."""
+
+SAME_SHOT_S = 0.002
+"""No camera is fast enough to take two images within this time."""
+
+Window = tuple[slice, slice]
+"""Rows and columns of an image."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +37,23 @@ class Frame:
     imu: Array | None = None  # (N, 7) since the last frame, in optical axes: stamp, rad/s (NaN if absent), m/s²
     mount: Pose | None = None  # base_from_camera, where TF has the robot's base
     depth_unit: float = 1.0  # metres per unit, as the depth was stored
+    others: tuple["OtherView", ...] = ()  # what the robot's other depth sensors saw since the last frame
 
     def readings_only(self) -> "Frame":
         """With 0 in place of `NO_RETURN_M`."""
         if self.depth is None or self.depth.max() < NO_RETURN_M:
             return self
         return replace(self, depth=self.depth * (self.depth < NO_RETURN_M))
+
+
+@dataclass(frozen=True)
+class OtherView:
+    """From another camera, or from the part of a depth camera's view that its colour camera does not see."""
+
+    sensor: str  # any name that stays the same
+    frame: Frame  # with depth and no pose, and stamped no later than the frame that it rides on; may have NO_COLOUR
+    offset: Pose  # tracking camera_from_this, at that stamp
+    shared: Window | None = None  # what a view with colour shows too, and is fused from there
 
 
 @dataclass(frozen=True)
@@ -60,15 +82,17 @@ class Keyframe:
     id: int
     stamp: float
     camera: Camera
-    colour: Array
+    colour: Array  # or NO_COLOUR
     depth: Array | None
     viewpoint: Viewpoint
     noise: DepthNoise = DepthNoise()
     odometry_pose: Pose | None = None
     colour_trusted: bool = True  # false while auto-exposure settles
     depth_variance: Array | None = None  # (H, W) float32, m², where depth was estimated. It replaces `noise`.
-    moving: Array | None = None  # (H, W) bool, the pixels of things that are in motion; None if there are none
+    moving: Array | None = None  # (H, W) bool, on things in motion, and with no depth on pixels that say nothing
     mount: Pose | None = None  # base_from_camera, if the camera rides on a robot
+    sensor: str = ""  # empty for the camera that tracks
+    body: Array | None = None  # (N, 3) in the camera's axes: what was fused at these points was the robot itself
 
 
 @dataclass(frozen=True)

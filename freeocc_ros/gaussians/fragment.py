@@ -87,15 +87,19 @@ class Fragment:
             widen(submap.box, space.blocks, 0)
             free_space.reconcile(self.blocks, self._add_free(space))
 
-    def hold_moving(self, seen: DepthView, integrator: Integrator) -> None:
-        """Show a view's surfaces until `drop_moving`. They follow their submap, but no other view meets them."""
+    def find_moving(self, seen: DepthView, integrator: Integrator) -> tuple[Array, Array]:
+        """A view's surfaces as Gaussians and their voxels, for `hold_moving`."""
         apart = Fragment(self.blocks.voxel).blocks
         integrator.integrate(apart, seen)
         found = members.members_of(apart, apart.rows)
         gaussians, cells = apart["gaussians"].take(found.at), members.cells_of(apart, found)
         gaussians["patch"] = MOVING
-        self._note_moving(members.insert(self.blocks, gaussians, cells, merge=False))
         widen(self.submaps[int(seen.camera["submap"])].box, cells, 3)
+        return gaussians, cells
+
+    def hold_moving(self, gaussians: Array, cells: Array) -> None:
+        """Show them until `drop_moving`. They follow their submap, but no other view meets them."""
+        self._note_moving(members.insert(self.blocks, gaussians, cells, merge=False))
 
     def drop_moving(self) -> None:
         if len(self._moving):

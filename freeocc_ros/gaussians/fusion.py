@@ -12,7 +12,7 @@ from freeocc_ros.core.updates import MAX_PER_BLOCK, MAX_PER_VOXEL, MOVING, SUBVO
 from freeocc_ros.gaussians.binning import AREA, COLOUR, FIRST, SECOND, VARIANCE, Bins
 from freeocc_ros.gaussians.depth_view import F, corner_of, rotate_to_camera, variance_at
 from freeocc_ros.gaussians.evidence import CEILING, HIT, VOTES_KEPT, miss_weight, opacity, vote_for
-from freeocc_ros.gaussians.moments import absorb, blend, distance, outer
+from freeocc_ros.gaussians.moments import absorb, blend, distance, has_colour, outer
 from freeocc_ros.gaussians.table import Table, all_rows, append, grow, origin_of, write_splat
 from freeocc_ros.map.splats import SUBVOXELS, reach_of
 
@@ -169,7 +169,7 @@ def _rests(gaussians: Array, first: Any, stamp: float, vote: Any, hit: Array) ->
     number = first
     while number:
         one = gaussians[number - 1]
-        recent = (stamp > one["last_seen"]) & (stamp - one["last_seen"] < REST_S)
+        recent = (stamp > one["last_seen"]) & (stamp - one["last_seen"] < REST_S) & has_colour(one)
         if not (recent & (one["log_odds"] >= CEILING) & (one["support"] >= F(0.5) * VOTES_KEPT * vote)):
             return False
         number = one["next"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
+from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.updates import MOVING, SUBVOXEL_BITS
 from freeocc_ros.gaussians import fusion
@@ -54,6 +54,13 @@ def remove(blocks: BlockMap, members: Members) -> None:
     blocks["splats"]["opacity"][members.at] = 0
     _prune_all(blocks.select(Table), rows)
     blocks.touch(rows, "changed", "unsaved")
+
+
+def remove_at(blocks: BlockMap, points: Array) -> None:
+    """Take out the Gaussians in the voxels of (N, 3) points. Nothing becomes free that was not seen to be."""
+    cells = VoxelSet.of(np.floor(points / blocks.voxel).astype(np.int32))
+    found = members_of(blocks, blocks.index.find(cells.content().blocks))
+    remove(blocks, found.where(cells.holds(cells_of(blocks, found))))
 
 
 def set_patches(blocks: BlockMap, members: Members, patches: Array) -> None:

@@ -10,6 +10,8 @@ from freeocc_ros.core.updates import UNTAGGED
 
 HUE_SPREAD = 0.05
 """A difference in the share of red or green that counts like one standard deviation of position."""
+UNSEEN_GREY = 128
+"""Each channel of a Gaussian that only depth has seen. It matches any hue, and gives way to any colour."""
 
 
 @inlined
@@ -35,7 +37,13 @@ def distance(first: Any, second: Any, noise: Any) -> Any:
     form += np.float32(2.0) * (b * x * y + c * x * z + (xy * xz - xx * yz) * y * z)
     (red, green), (other_red, other_green) = _hue(first["colour"]), _hue(second["colour"])
     hue = ((red - other_red) ** 2 + (green - other_green) ** 2) * np.float32(HUE_SPREAD**-2)
-    return form / (xx * a + xy * b + xz * c) + hue
+    return form / (xx * a + xy * b + xz * c) + hue * (has_colour(first) & has_colour(second))
+
+
+@inlined
+def has_colour(gaussian: Any) -> Any:
+    colour = gaussian["colour"]
+    return (colour[0] != UNSEEN_GREY) | (colour[1] != UNSEEN_GREY) | (colour[2] != UNSEEN_GREY)
 
 
 @inlined
@@ -53,11 +61,12 @@ def blend(held: Any, other: Any) -> None:
     share = other["weight"] / held["weight"]
     keep, offset = np.float32(1.0) - share, _offset(held, other)
     between = outer(*offset)
+    tint = (share if has_colour(held) else np.float32(1.0)) * has_colour(other)
     for k in range(6):
         held["covariance"][k] = keep * (held["covariance"][k] + share * between[k]) + share * other["covariance"][k]
     for axis in range(3):
         held["mean"][axis] += share * offset[axis]
-        colour = keep * np.float32(held["colour"][axis]) + share * np.float32(other["colour"][axis])
+        colour = (np.float32(1.0) - tint) * np.float32(held["colour"][axis]) + tint * np.float32(other["colour"][axis])
         held["colour"][axis] = np.int32(colour + np.float32(0.5))
     held["closest"] = min(held["closest"], other["closest"])
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN, DepthNoise, Keyframe, PoseCorrection, Viewpoint
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose
+from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
 from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.gaussians import members
 from freeocc_ros.gaussians.depth_view import NEAR_M, NO_VARIANCE, DepthView, describe_view, empty_summaries
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.integration import Integrator
+from freeocc_ros.gaussians.moments import UNSEEN_GREY
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.sensor_range import SensorRange
@@ -37,6 +39,16 @@ _FEWEST_VIEWS_PER_SWEEP, _GAUSSIANS_SWEPT_PER_VIEW = 20, 10_000
 """Looking for unused patches reads every Gaussian, so the larger the map, the more seldom."""
 
 _AT_THE_LENS = np.float32(NEAR_M / 2)
+_OVERLAY_LASTS_S = 1.0  # among the keyframes of other sensors
+
+
+class _Overlay(NamedTuple):
+    """What one sensor last saw in motion."""
+
+    stamp: float
+    fragment: Fragment
+    gaussians: Array
+    cells: Array
 
 
 class GaussianStage:
@@ -45,7 +57,8 @@ class GaussianStage:
         pager.limit(config.map.memory_budget)
         self._config = config
         self._integrator = Integrator()
-        self._range = SensorRange(config.input.sensor_range)
+        self._ranges: dict[str, SensorRange] = defaultdict(lambda: SensorRange(config.input.sensor_range))
+        self._overlays: dict[str, _Overlay] = {}
         self._lifted = 0  # views since unused patches were last dropped
         self.voxel = state.voxel if state else config.map.voxel
         self.frame_id = state.frame_id if state else config.input.map_frame
@@ -83,6 +96,11 @@ class GaussianStage:
 
     def fuse(self, keyframe: Keyframe) -> None:
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
+        overlays = {
+            sensor: overlay
+            for sensor, overlay in self._overlays.items()
+            if sensor != keyframe.sensor and abs(overlay.stamp - keyframe.stamp) < _OVERLAY_LASTS_S
+        }
         self.forget_moving()
         if keyframe.depth is None:
             return
@@ -91,27 +109,40 @@ class GaussianStage:
         fragment, submap, pose = self._locate(keyframe.viewpoint)
         if not keyframe.viewpoint.scaled:
             self._unscaled.add(submap.id)
-        self.fused, self.stamp = self.fused + 1, keyframe.stamp
+        self.fused, self.stamp = self.fused + (not keyframe.sensor), keyframe.stamp
+        if keyframe.body is not None:
+            members.remove_at(fragment.blocks, transform(pose, keyframe.body))
         mount = keyframe.mount if keyframe.viewpoint.scaled else None
-        fragment.visit(submap, pose, None if mount is None else Body(self._config.robot, pose, mount))
+        if not keyframe.sensor:
+            fragment.visit(submap, pose, None if mount is None else Body(self._config.robot, pose, mount))
         seen = self._prepare(keyframe, keyframe.depth, pose, submap)
         if (mask := keyframe.moving) is None:
             fragment.fuse(submap, seen, self._integrator)
         else:
-            still = self._prepare(keyframe, keyframe.depth * ~mask, pose, submap)
+            moving = seen.depth * mask
+            in_motion = moving.any()
+            still = self._prepare(keyframe, keyframe.depth * ~mask, pose, submap) if in_motion else seen
             # The space before a moving thing is carved, but its pixels hide every Gaussian from the miss update.
             still = still._replace(passing=np.where(mask, _AT_THE_LENS, still.passing), clearing=seen.clearing)
             fragment.fuse(submap, still, self._integrator)
-            moving = seen.depth * mask
-            fragment.hold_moving(seen._replace(depth=moving, clearing=np.zeros_like(moving)), self._integrator)
+            if in_motion:
+                found = fragment.find_moving(
+                    seen._replace(depth=moving, clearing=np.zeros_like(moving)), self._integrator
+                )
+                overlays[keyframe.sensor] = _Overlay(keyframe.stamp, fragment, *found)
+        self._overlays = overlays
+        for overlay in overlays.values():
+            overlay.fragment.hold_moving(overlay.gaussians, overlay.cells)
         self._describe()
 
     def forget_moving(self) -> None:
-        """Take the things in motion out of the map, as the next keyframe would."""
+        """Take the things in motion out of the map, as their sensor's next keyframe would."""
+        self._overlays = {}
         for fragment in self._fragments.values():
             fragment.drop_moving()
 
     def correct(self, correction: PoseCorrection) -> None:
+        self._overlays = {}
         homes = {id: home for home, fragment in self._fragments.items() for id in fragment.submaps}
         targets = dict(zip(correction.submaps.tolist(), correction.fragments.tolist(), strict=True))
         if correction.scaled:
@@ -210,7 +241,7 @@ class GaussianStage:
         return DetachedUpdate(ids, [PartUpdate(id, one) for id, one in updates.items() if one.changes_space])
 
     def _prepare(self, keyframe: Keyframe, depth: Array, pose: Pose, submap: Submap) -> DepthView:
-        depth, passing = self._range.split(keyframe.camera, depth)
+        depth, passing = self._ranges[keyframe.sensor].split(keyframe.camera, depth)
         if keyframe.depth_variance is None:
             variance, noise, clearing = NO_VARIANCE, measure_noise(depth, keyframe.noise), passing
         else:
@@ -222,7 +253,8 @@ class GaussianStage:
             )
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
         view["stamp"], view["submap"], view["phase"] = keyframe.stamp, submap.id, self.fused
-        return DepthView(view, keyframe.colour, depth, variance, passing, clearing, *empty_summaries(depth))
+        colour = keyframe.colour if keyframe.colour.size else np.full((*depth.shape, 3), UNSEEN_GREY, np.uint8)
+        return DepthView(view, colour, depth, variance, passing, clearing, *empty_summaries(depth))
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
         """Where a view belongs now: its submap may have moved since it was taken."""

@@ -7,7 +7,7 @@ more than a message does. So it sees only the images, and all else is fetched wh
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -43,23 +43,22 @@ class _Gated(ReentrantCallbackGroup):  # type: ignore[misc]
 
 
 class CameraTopics:
-    """`wake` is called for each depth image, and for a colour image if there is no depth or while `awaited()`."""
+    """`wake` is called for each message of a topic whose gate is open. One that has no gate is only fetched."""
 
     def __init__(
         self,
         node: Node,
-        topics: names.Topics,
+        types: Mapping[str, str],
         qualities: dict[str, QoSProfile],
         wake: Callable[[], None],
-        awaited: Callable[[], bool],
+        gates: Mapping[str, Callable[[], bool]],
     ) -> None:
         self._node, self._wake = node, wake
         self._delivered: dict[str, deque[Any]] = {name: deque() for name in qualities}
         self._calibrations: dict[str, bytes] = {}
-        gates = {topics.colour: awaited, topics.depth or topics.colour: lambda: True}
         self._subscriptions = {
             name: node.create_subscription(
-                KINDS[topics.types[name]],
+                KINDS[types[name]],
                 name,
                 partial(self._deliver, name),
                 qos,

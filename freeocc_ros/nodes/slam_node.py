@@ -111,7 +111,7 @@ class SlamNode(StageNode):
         if result.state in ("detached", "mislocalised") or not stage.tracks:
             self._tf.forget()
         elif self.config.live.publish_tf:
-            self._tf.publish(camera.frame_id, frame.stamp, result.pose, camera.transforms)
+            self._tf.publish(camera, frame.stamp, result.pose)
         self.health.values["state"] = result.state
         self.health.delay("latency", time.monotonic() - camera.released_at)
         if result.state in WARNINGS:

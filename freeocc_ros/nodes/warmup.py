@@ -49,6 +49,9 @@ def _keyframes() -> Iterator[Keyframe]:
 
 @_quietly()
 def slam(config: Config) -> None:
+    from freeocc_ros.recordings.decoding.registration import register
+    from freeocc_ros.slam.dynamics.body import count_contradictions
+    from freeocc_ros.slam.dynamics.segments import surfaces
     from freeocc_ros.slam.stage import SlamStage
 
     for tracked in (False,) if config.slam.poses == "external" else (False, True):
@@ -56,6 +59,9 @@ def slam(config: Config) -> None:
         for frame in _frames():
             stage.process(frame if tracked else replace(frame, map_pose=_POSE))
         stage.finish()
+    depth = np.ones((8, 8), np.float32)
+    register(depth, _CAMERA, np.eye(4), _CAMERA)
+    count_contradictions(depth, depth, _CAMERA.intrinsics, np.eye(4), surfaces(depth))
     if not config.input.use_depth:
         stage, still = SlamStage(Config()), next(_frames())
         for step in range(8):  # past a wall

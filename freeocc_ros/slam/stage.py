@@ -26,6 +26,7 @@ from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.keyframes import KeyframePolicy
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
+from freeocc_ros.slam.sensors import Sensors
 from freeocc_ros.slam.submaps import ODOMETRY_REACH_M, REACH_M, Submaps
 from freeocc_ros.slam.verification import MapCheck
 
@@ -95,6 +96,7 @@ class SlamStage:
         self._detector = MotionDetector(self._graph)
         self._check = MapCheck(self._graph, self._references)
         self._consistency = ConsistencyCheck(config.input)
+        self._sensors = Sensors(config, self._graph)
         self._state: State = "waiting"
         self._earlier_fix = fix
         self._latest: tuple[float, RelativePose, Pose | None] | None = None  # of the last frame that had a pose
@@ -116,10 +118,13 @@ class SlamStage:
     def process(self, frame: Frame) -> SlamResult:
         settling, known_nodes = not self._exposure.settled, len(self._graph)
         self._exposure.observe(frame)
+        frame = self._sensors.masked(frame)
         measured = frame.readings_only()
         front_end, estimate = self._locate(measured)
         pose = self._graph.pose_of(estimate.relative) if isinstance(estimate, Estimate) else None
         self._consistency.observe(measured, pose)
+        if isinstance(estimate, Estimate):
+            self._sensors.place(frame.stamp, estimate.relative)
         correction = self._submaps.correction()
         if not isinstance(estimate, Estimate):
             self.unposed += 1
@@ -133,6 +138,7 @@ class SlamStage:
         if began_fragment or (settling and self._exposure.settled):
             self.forget_views()
         keyframes = self._keyframes(frame, estimate, front_end.drifts)
+        keyframes = self._sensors.keyframes(keyframes, lambda other: self._keyframe(other, relative, front_end.drifts))
         if self._state == "detached":
             return SlamResult(self._state, keyframes=keyframes, correction=correction)
         return SlamResult(self._state, self._graph.pose_of(relative), estimate.covariance, keyframes, correction)
@@ -144,11 +150,13 @@ class SlamStage:
 
     def forget_views(self) -> None:
         """Take keyframes again, as if the present view had never been fused."""
+        self._sensors.forget_views()
         self._policy = KeyframePolicy(self._config.map.max_range)
 
     def finish(self) -> SlamResult:
         """The last correction, once the input has ended."""
         self._consistency.finish()
+        self._sensors.finish()
         if self.unposed and not self._path:
             raise UserError(f"None of the {self.unposed} frames has a pose. {self._advice()}")
         if self._front_end:

@@ -72,7 +72,8 @@ class Maker:
         view = self.ids(1)[0], self.stamp(), camera, colour, self.maybe(self.depth(camera)), self.viewpoint()
         noise, odometry = DepthNoise(*self.rng.random(2)), self.maybe(self.poses(1)[0])
         variance, moving = self.maybe(self.depth(camera)), self.maybe(self.depth(camera) > 2)
-        return Keyframe(*view, noise, odometry, self.flag(), variance, moving)
+        body = self.maybe(self.rng.random((1 + self.count(), 3), np.float32))
+        return Keyframe(*view, noise, odometry, self.flag(), variance, moving, sensor="rear" * self.flag(), body=body)
 
     def slam_update(self):
         count = 1 + self.count()

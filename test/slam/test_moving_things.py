@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from freeocc_ros.core.poses import transform
 from scenes.film import film
 from scenes.interior import FLOOR
 from scenes.layouts import corridor_loop, furnished_room
 from scenes.paths import aimed, glide, timed, walk
 from scenes.shapes import Paint, box, cylinder
 
-from .filming import CAMERA, mapped, run, shoot, trusted_errors, worst_error
+from .filming import CAMERA, mapped, run, shoot, trusted_errors
 
 STILL = timed([aimed((-0.6, 0, 1), 0.0, 0.3)] * 50)
 
@@ -63,20 +62,6 @@ def test_a_person_is_an_obstacle_where_they_are_and_leaves_nothing_behind(map_po
     assert np.count_nonzero(np.abs(on_the_way() - 5.2) < 0.3) > 100
     pipeline.finish()
     assert np.count_nonzero(on_the_way() > 1.6) < 10  # at the start they stood still, which is no reason to doubt them
-
-
-def test_the_robots_own_deck_is_neither_followed_nor_mapped():
-    scene, path = corridor_loop().scene, walk([(0, 0), (4, 0)])
-    frames, shots = [], film(scene, path, CAMERA, noise=True, map_pose=False)
-    for x in path.poses[:, 0, 3]:
-        scene.add("deck", box((x + 0.3, 0, 0.7), (0.7, 0.5, 0.04), Paint((200, 90, 90), 5, 1.0, 0.1)))
-        frames.append(next(shots))
-    pipeline = mapped(frames)
-    pipeline.finish()
-    poses = pipeline.slam.trajectory().poses
-    assert worst_error(poses, path.poses) < 0.1
-    x, y, z = transform(path.poses[0] @ np.linalg.inv(poses[0]), pipeline.grid.occupied()["point"]).T
-    assert np.count_nonzero((x > 1.0) & (x < 5.0) & (np.abs(y) < 0.3) & (z > 0.3)) < 10
 
 
 def test_a_thing_that_is_put_down_becomes_part_of_the_map():

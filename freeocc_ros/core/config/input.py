@@ -1,8 +1,9 @@
 """Where frames come from."""
 
+import re
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from freeocc_ros.core.config.group import Group
 
@@ -12,6 +13,8 @@ class InputConfig(Group):
     """The colour images, or the namespace of one camera among several. Empty means that they are looked for."""
     depth_topic: str = ""
     """The depth images. Empty means those that belong to the colour camera."""
+    other_cameras: str = "auto"
+    """More depth cameras to fuse: namespaces or depth topics, `none`, or `auto` for all that TF puts on the robot."""
     odometry_topic: str = ""
     """Odometry messages, used where TF has no path to their frame. Empty means `/odom` or the only such topic."""
     imu_topic: str = ""
@@ -36,3 +39,12 @@ class InputConfig(Group):
     """The given poses are world-to-camera."""
     check_consistency: bool = True
     """Refuse an input whose overlapping views show that its poses, depth and intrinsics do not belong together."""
+
+    @field_validator("other_cameras", mode="before")
+    @classmethod
+    def _from_list(cls, value: object) -> object:
+        return ",".join(map(str, value)) or "none" if isinstance(value, list) else value
+
+    @property
+    def other_camera_names(self) -> list[str]:
+        return [] if self.other_cameras in ("auto", "none") else re.findall(r"[^\s,\[\]'\"]+", self.other_cameras)

@@ -15,8 +15,7 @@ from freeocc_ros import msg
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Viewpoint
-from freeocc_ros.recordings.decoding.image_files import check_size
-from freeocc_ros.recordings.decoding.image_messages import raw_pixels
+from freeocc_ros.recordings.decoding.encodings import check_size, raw_pixels
 from freeocc_ros.slam.graph.state import AnchoredPoses
 
 

@@ -28,7 +28,7 @@ class CameraReport:
 def listen(client: Client, config: Config) -> CameraReport:
     """Raises UserError, with the likely fix, if no usable frames come."""
     node = client_node(client, config)
-    camera = CameraInput(node, lambda _: None, lambda: None)
+    camera = CameraInput(node, lambda *_: None, lambda: None)
     captures: list[Capture] = []
 
     def heard_enough() -> bool:

@@ -65,7 +65,7 @@ GAUSSIANS_THROTTLED = dataclasses.replace(GAUSSIANS, name="gaussians_throttled")
 
 def keyframes(config: Config) -> Link[SlamUpdate]:
     """From slam to gaussian. Its queue is where a slow gaussian node sheds load."""
-    depth = min(2 * config.live.backlog, DEEPEST_QUEUE)
+    depth = min(4 * config.live.backlog, DEEPEST_QUEUE)  # a frame brings a keyframe from each sensor
     return Link("keyframes", msg.SlamUpdate, write_update, read_update, depth, lossy=True)
 
 

@@ -20,22 +20,34 @@ class Rig:
     depth: Lens
     colour_from_depth: Pose | None = None  # None where they share an optical frame
 
+    @classmethod
+    def of(cls, colour: Lens, depth: Lens, colour_from_depth: Pose) -> "Rig":
+        return cls(colour, depth, None if coincide(colour_from_depth) else colour_from_depth)
+
+    def undistorted(self, depth: Array) -> tuple[Camera, Array]:
+        """The depth camera's whole view."""
+        lens = self.depth.fitted(depth.shape[1], depth.shape[0])
+        # Blending depths would invent surfaces between an edge and its background.
+        return lens.camera, _warp(depth, lens, lens.camera, cv2.INTER_NEAREST)
+
     def align(self, colour: Array, depth: Array | None) -> tuple[Camera, Array, Array | None]:
         """Both images as one pinhole camera in the colour frame sees them, no larger than the depth image is wide."""
         colour_lens = self.colour.fitted(colour.shape[1], colour.shape[0])
         camera = colour_lens.camera
         if depth is not None:
-            depth_lens = self.depth.fitted(depth.shape[1], depth.shape[0])
-            # Blending depths would invent surfaces between an edge and its background.
-            depth = _warp(depth, depth_lens, depth_lens.camera, cv2.INTER_NEAREST)
+            whole, depth = self.undistorted(depth)
             if self.colour_from_depth is None:
-                camera = depth_lens.camera
+                camera = whole
             else:
                 from freeocc_ros.recordings.decoding.registration import register  # loads Numba
 
                 camera = _no_wider_than(camera, depth.shape[1])
-                depth = register(depth, depth_lens.camera, self.colour_from_depth, camera)
+                depth = register(depth, whole, self.colour_from_depth, camera)
         return camera, _resample_colour(colour, colour_lens, camera), depth
+
+
+def coincide(colour_from_depth: Pose) -> bool:
+    return bool(np.abs(colour_from_depth - np.eye(4)).max() < 1e-6)
 
 
 def _no_wider_than(camera: Camera, width: int) -> Camera:

@@ -18,13 +18,14 @@ from freeocc_ros.recordings.capture import Capture, camera_pose, pose_fault
 from freeocc_ros.recordings.decoding.depth_units import DepthUnit
 from freeocc_ros.recordings.decoding.encodings import RawDecoder, raw_pixels
 from freeocc_ros.recordings.decoding.image_messages import decode_colour, decode_depth
-from freeocc_ros.recordings.decoding.rig import Rig
+from freeocc_ros.recordings.decoding.rig import Rig, coincide
 from freeocc_ros.recordings.losses import Losses, NotReadyError
 from freeocc_ros.recordings.sync.calibration import Calibration
 from freeocc_ros.recordings.sync.camera_axes import CameraAxes
 from freeocc_ros.recordings.sync.frame_names import FrameNames
 from freeocc_ros.recordings.sync.imu_queue import ImuQueue
 from freeocc_ros.recordings.sync.messages import frame_of, stamp_of
+from freeocc_ros.recordings.sync.other_cameras import OtherCameras
 from freeocc_ros.recordings.sync.pose_lookup import PoseLookup
 from freeocc_ros.recordings.sync.pose_sources import PoseSources
 from freeocc_ros.recordings.sync.stamps import REPEATS, STEP_BACK_S, JumpFilter, Repeats
@@ -52,6 +53,7 @@ class FrameAssembler:
         decoder: RawDecoder = raw_pixels,
         patience: float = 1.0,
         discovery: float = DISCOVERY_S,
+        live: bool = False,
     ) -> None:
         """`poses` is the setting `slam.poses`. `patience` is how long a frame waits for what is late, in seconds."""
         self.topics = topics
@@ -70,6 +72,7 @@ class FrameAssembler:
         self._imu = ImuQueue(has_gyro="accel" not in topics.imu.lower())
         self._synchroniser = Synchroniser(topics)
         self._axes = CameraAxes(config.camera_axes, self._sources)
+        self.others = OtherCameras(config, self._sources, self._axes, decoder, live)
         self._jumps, self._repeats = JumpFilter((topics.colour, topics.depth), self._count_wild), Repeats()
         self._first_stamp = math.inf
         self._received_by_last_frame: Counter[str] = Counter()
@@ -81,7 +84,7 @@ class FrameAssembler:
         return self._synchroniser.next_stamp() is not None
 
     def add(self, topic: str, message: Any) -> list[Capture]:
-        """Take a message from any of `topics.types`, and return the frames that it completes."""
+        """Take a message from any of `topics.types` or of `others`, and return the frames that it completes."""
         self.received[topic] += 1
         return [capture for entry in self._jumps.add(topic, message) for capture in self._take(*entry)]
 
@@ -124,6 +127,7 @@ class FrameAssembler:
 
     def _take(self, topic: str, message: Any) -> list[Capture]:
         topics, done = self.topics, []
+        self.others.add(topic, message)
         if topic in (topics.colour, topics.depth):
             done = self._add_image(topic, message)
         elif topic in (topics.colour_info, topics.depth_info):
@@ -168,6 +172,7 @@ class FrameAssembler:
         self._synchroniser = Synchroniser(self.topics)
         self._sources.clear()
         self._imu.clear()
+        self.others.clear()
         self._first_stamp = math.inf
         self._old_time, self._late_images_left = (old_stamp + new_stamp) / 2, _LATE_IMAGES
         return done
@@ -198,9 +203,11 @@ class FrameAssembler:
 
     def _assemble(self, stamp: float, may_wait: bool, discovering: bool) -> Capture:
         colour, depth = self._synchroniser.next_pair(may_wait)
-        self.camera_frame = camera = frame_of(colour) or frame_of(depth or colour)
+        self.camera_frame = self.others.tracking = camera = frame_of(colour) or frame_of(depth or colour)
         if self._repeats.habitual:
             raise NotReadyError("a repeated stamp", REPEATS, hopeless=True)
+        if may_wait and self.others.lag(stamp):
+            raise NotReadyError("late images of another camera", "")
         self._sources.resolve_names(camera)
         rig = self._rig(camera, frame_of(depth or colour), stamp, may_wait)
         if may_wait and (self._imu.lags(stamp) or (discovering and self.topics.imu and not self._imu.heard)):
@@ -214,25 +221,20 @@ class FrameAssembler:
         read_colour = partial(decode_colour, colour, self._decoder)
         read_depth = partial(decode_depth, depth, self._decoder) if depth else None
         imu = self._imu.take(stamp, None if camera_from_imu is None else OPTICAL_IN[axes].T @ camera_from_imu)
-        return Capture(
-            stamp, rig, read_colour, read_depth, self._unit, map_pose, odometry_pose, imu, self.base_from_camera(stamp)
-        )
+        mount, others = self.base_from_camera(stamp), self.others.take(stamp)
+        return Capture(stamp, rig, read_colour, read_depth, self._unit, map_pose, odometry_pose, imu, mount, others)
 
     def _rig(self, camera: str, depth_frame: str, stamp: float, may_wait: bool) -> Rig:
-        colour_from_depth = None
+        colour_from_depth: Pose | None = np.eye(4)
         if depth_frame not in (camera, "") and not self.topics.aligned:
-            colour_from_depth = self._sources.between(camera, depth_frame, stamp)
-            if colour_from_depth is None:
-                raise NotReadyError(
-                    "unaligned depth",
-                    f"Depth is in {depth_frame} and colour in {camera}, and TF does not join them. "
-                    "Start the driver with align_depth.enable:=true, or publish and record /tf_static.",
-                )
-            colour_axes, depth_axes = (OPTICAL_IN[self._axes.of(frame, stamp)] for frame in (camera, depth_frame))
-            colour_from_depth = colour_axes.T @ colour_from_depth @ depth_axes
-            if np.allclose(colour_from_depth, np.eye(4), atol=1e-6):
-                colour_from_depth = None
-        lenses = self._calibration.lenses(aligned=colour_from_depth is None, may_wait=may_wait)
+            colour_from_depth = self._axes.between(camera, depth_frame, stamp)
+        if colour_from_depth is None:
+            raise NotReadyError(
+                "unaligned depth",
+                f"Depth is in {depth_frame} and colour in {camera}, and TF does not join them. "
+                "Start the driver with align_depth.enable:=true, or publish and record /tf_static.",
+            )
+        lenses = self._calibration.lenses(aligned=coincide(colour_from_depth), may_wait=may_wait)
         if lenses is None:
             raise NotReadyError("no camera info", self._calibration.why_missing())
-        return Rig(*lenses, colour_from_depth)
+        return Rig.of(*lenses, colour_from_depth)

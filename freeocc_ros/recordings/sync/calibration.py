@@ -28,6 +28,9 @@ class Calibration:
                 except UserError as error:
                     self._complaint = str(error)
 
+    def of(self, image_topic: str) -> Lens | None:
+        return self._lenses.get(image_topic)
+
     def lenses(self, aligned: bool, may_wait: bool) -> tuple[Lens, Lens] | None:
         """Colour's and depth's. Where they share a frame, one stands in for the other if that never comes."""
         topics = self._topics

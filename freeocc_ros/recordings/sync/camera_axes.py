@@ -2,7 +2,7 @@
 
 import math
 
-from freeocc_ros.core.poses import OPTICAL_IN, separation
+from freeocc_ros.core.poses import OPTICAL_IN, Pose, separation
 from freeocc_ros.recordings.sync.pose_sources import PoseSources
 
 _SAME_TURN = math.radians(20.0)
@@ -21,6 +21,13 @@ class CameraAxes:
         if "optical" not in frame and frame not in self._known and (found := self._infer(frame, stamp)):
             self._known[frame] = found
         return self._known.get(frame, "optical")
+
+    def between(self, target: str, source: str, stamp: float) -> Pose | None:
+        """target_from_source of two cameras, in the optical axes of both."""
+        pose = self._sources.between(target, source, stamp)
+        return (
+            None if pose is None else OPTICAL_IN[self.of(target, stamp)].T @ pose @ OPTICAL_IN[self.of(source, stamp)]
+        )
 
     def _infer(self, frame: str, stamp: float) -> str | None:
         sources, names = self._sources, self._sources.names

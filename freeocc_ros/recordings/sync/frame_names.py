@@ -39,6 +39,12 @@ class FrameNames:
     def children(self, frame: str) -> list[str]:
         return [child for child, parent in self._parents.items() if parent == frame]
 
+    def apart(self, first: str, second: str) -> bool:
+        """Whether TF joins two frames only by way of a fixed one, as it does two robots."""
+        above = self.ancestry(first)
+        common = next((frame for frame in self.ancestry(second) if frame in above), "")
+        return common in (self.map, self.odom) or any(kind.fullmatch(common) for kind in (_MAP, _WORLD, _ODOM))
+
     def resolve(self, camera: str, odometry_frame: str | None) -> None:
         """`odometry_frame` is the fixed frame of an odometry topic that moves the camera."""
         above = self.ancestry(camera)

@@ -1,5 +1,6 @@
 """Image messages that wait for their partner or their pose."""
 
+import math
 from bisect import bisect_left
 from typing import Any
 
@@ -19,6 +20,10 @@ class ImageQueue:
     def crowded(self) -> bool:
         return len(self.stamps) > _MAX_MESSAGES or self._bytes > _MAX_BYTES
 
+    @property
+    def newest(self) -> float:
+        return self.stamps[-1] if self.stamps else -math.inf
+
     def add(self, stamp: float, message: Any) -> bool:
         """False if an image with this stamp is already here."""
         index = bisect_left(self.stamps, stamp)
@@ -30,5 +35,15 @@ class ImageQueue:
         return True
 
     def drop_oldest(self) -> None:
-        del self.stamps[0]
-        self._bytes -= len(self.messages.pop(0).data)
+        self._drop(0)
+
+    def keep_near(self, stamp: float, seconds: float) -> None:
+        """Drop what lies further from a stamp, on either side, and the oldest while it is crowded."""
+        while self.stamps and (self.stamps[0] < stamp - seconds or self.crowded):
+            self._drop(0)
+        while self.newest > stamp + seconds:
+            self._drop(-1)
+
+    def _drop(self, index: int) -> None:
+        del self.stamps[index]
+        self._bytes -= len(self.messages.pop(index).data)

@@ -4,12 +4,11 @@ import math
 from collections import deque
 from typing import Any
 
+from freeocc_ros.core.frames import SAME_SHOT_S
 from freeocc_ros.recordings.losses import NotReadyError
 from freeocc_ros.recordings.sync.association import MAX_OFFSET_S, nearest, partner
 from freeocc_ros.recordings.sync.image_queue import ImageQueue
 from freeocc_ros.recordings.sync.topics import Topics
-
-_SAME_SHOT_S = 0.002  # no camera is fast enough to offer a nearer image
 
 
 class Synchroniser:
@@ -45,8 +44,8 @@ class Synchroniser:
         if not self._topics.depth:
             return lead, None
         offset = colours[nearest(colours, stamp)] - stamp if colours else math.inf
-        rival_may_come = _SAME_SHOT_S < offset <= MAX_OFFSET_S and self._lead.stamps[-1] < stamp + offset - _SAME_SHOT_S
-        settled = abs(offset) <= _SAME_SHOT_S or (self.newest(self._topics.colour) >= stamp and not rival_may_come)
+        rival_may_come = SAME_SHOT_S < offset <= MAX_OFFSET_S and self._lead.stamps[-1] < stamp + offset - SAME_SHOT_S
+        settled = abs(offset) <= SAME_SHOT_S or (self.newest(self._topics.colour) >= stamp and not rival_may_come)
         index = partner(stamp, [*self._done, *self._lead.stamps[:16]], colours)
         if index is not None and (settled or not may_wait):
             return self._colour.messages[index], lead

@@ -1,4 +1,4 @@
-"""Picks one camera's topics, by their names and types, from a bag's or from those that are being published."""
+"""Picks the cameras' topics, by their names and types, from a bag's or from those that are being published."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,6 +21,9 @@ DEFAULT_DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
 _COLOUR_WORDS = {"color", "colour", "rgb"}
 _INFRARED = re.compile(r"infra(red)?\d?|n?ir\d?|amplitude|intensity")
 _COLOUR_TO_DEPTH = re.compile(r"(rgb|colou?r)_((aligned|registered)_)?(to|in)_depth|transformed_(rgb|colou?r)")
+_OF_DEPTH = re.compile(
+    r"depth|stereo|image|raw|rect|(un)?(aligned|registered)|transformed|to|in|colou?r|rgb|visual|infra\d?|filtered"
+)
 _OTHER_WORDS = re.compile(
     r"infra|^n?ir\d?$|amplitude|intensity|transformed|confidence|disparity|mask|^to$|segment|label|semantic|debug"
 )
@@ -75,6 +78,43 @@ def select_topics(available: Mapping[str, str], config: InputConfig) -> Topics:
     return Topics(*names, tf, tf_static, {name: available[name] for name in (*names, *tf, *tf_static) if name})
 
 
+def select_other_cameras(available: Mapping[str, str], config: InputConfig, own: Topics) -> list[Topics]:
+    """The other depth cameras, and the tracking camera's whole depth image if `own` has only the aligned one."""
+    if not own.depth:
+        return []
+    images = sorted(name for name, kind in available.items() if kind in (IMAGE, COMPRESSED_IMAGE))
+    infos = sorted(name for name, kind in available.items() if kind == CAMERA_INFO)
+    rest = [name for name in images if _stream(name) not in (_stream(own.colour), _stream(own.depth))]
+    depths = _depths_among(images)
+    colours = _colours_among([name for name in rest if name not in depths])
+    depths = [name for name in rest if name in depths]
+    chosen = [name for name in depths if _device(name) != _device(own.depth)] if config.other_cameras == "auto" else []
+    chosen += [name for wanted in config.other_camera_names for name in _found(wanted, rest, depths)]
+    if is_aligned(own.depth) and _absolute(config.depth_topic) not in map(_absolute, (own.depth, _stream(own.depth))):
+        chosen += [name for name in depths if _device(name) == _device(own.depth) and _is_whole(name)]
+    cameras = []
+    for device in sorted(set(map(_device, chosen))):
+        rivals = [name for name in chosen if _device(name) == device]
+        depth = max(
+            rivals, key=lambda name: (bool(_select_info(name, infos, images)), _is_whole(name), *_cheapness(name))
+        )
+        beside = [name for name in colours if device[0] and _absolute(name).startswith(device[0] + "/")]
+        beside = [name for name in beside if _shared_depth(name, depth) > _shared_depth(name, own.depth)]
+        colour = max(beside, key=lambda name: _colour_fit(name, depth), default="")
+        names = colour, depth, *(_select_info(image, infos, images) if image else "" for image in (colour, depth))
+        types = {name: available[name] for name in names if name}
+        cameras.append(Topics(names[0], names[1], names[2], names[3], "", "", (), (), types))
+    return cameras
+
+
+def missing_cameras(available: Mapping[str, str], config: InputConfig) -> str:
+    """A complaint, if `input.other_cameras` names one that is not there."""
+    images = sorted(name for name, kind in available.items() if kind in (IMAGE, COMPRESSED_IMAGE))
+    if absent := [name for name in config.other_camera_names if not _found(name, images, _depths_among(images))]:
+        return f"input.other_cameras names {absent[0]}, which has no depth. The image topics are: {_listed(images)}."
+    return ""
+
+
 def is_aligned(depth_topic: str) -> bool:
     """Whether the name says that this depth is registered to the colour camera."""
     return bool(
@@ -90,14 +130,11 @@ def is_rectified(image_topic: str) -> bool:
 
 
 def _select_camera(images: list[str], config: InputConfig) -> tuple[str, str]:
-    depths = [name for name in images if _is_depth(name)]
-    # Some drivers say it only with the camera's name, as in /depth_camera/image or /oak/stereo/image_raw.
-    depths = depths or [name for name in images if {"depth", "stereo"} & _words(name) and not _says_colour(name)]
+    depths = _depths_among(images)
     if config.depth_topic and config.use_depth:
         depths = _matching(config.depth_topic, images, depths, "depth")
     others = [name for name in images if name not in depths and not _is_depth(name)]
-    colours = [name for name in others if not any(map(_OTHER_WORDS.search, _words(name)))]
-    colours = colours or _stand_ins(others)
+    colours = _colours_among(others) or _stand_ins(others)
     if config.colour_topic:
         colours = _matching(config.colour_topic, images, colours, "colour")
         depths = [name for name in depths if _stream(name) != _stream(colours[0])]
@@ -112,9 +149,36 @@ def _select_camera(images: list[str], config: InputConfig) -> tuple[str, str]:
         cameras = {name for name in colours if _colour_rank(name)[:-1] == _colour_rank(best)[:-1]}
     cameras = {name for name in cameras if "/qhd/" in name or re.sub("/[sh]d/", "/qhd/", name) not in cameras - {name}}
     if len(cameras) > 1 and DEFAULT_COLOUR not in cameras:
-        raise UserError(f"There are several cameras: {_listed(cameras)}. Set input.colour_topic to one of them.")
+        raise UserError(f"There are several cameras: {_listed(cameras)}. Set input.colour_topic to the one to track.")
     colour = DEFAULT_COLOUR if DEFAULT_COLOUR in cameras else cameras.pop()
     return colour, max(depths, key=lambda name: _depth_fit(name, colour)) if config.use_depth else ""
+
+
+def _depths_among(images: list[str]) -> list[str]:
+    depths = [name for name in images if _is_depth(name)]
+    # Some drivers say it only with the camera's name, as in /depth_camera/image or /oak/stereo/image_raw.
+    return depths or [name for name in images if {"depth", "stereo"} & _words(name) and not _says_colour(name)]
+
+
+def _colours_among(images: list[str]) -> list[str]:
+    return [name for name in images if not any(map(_OTHER_WORDS.search, _words(name)))]
+
+
+def _device(depth: str) -> tuple[str, tuple[str, ...]]:
+    """The namespace before the part that says depth, and what else that part says, as in /front_depth/image."""
+    parts = _absolute(_stream(depth)).split("/")
+    index = next((index for index, part in enumerate(parts) if _is_depth(part) or part == "stereo"), len(parts) - 1)
+    return "/".join(parts[:index]), tuple(
+        sorted(word for word in _words(parts[index]) if not _OF_DEPTH.fullmatch(word))
+    )
+
+
+def _is_whole(depth: str) -> bool:
+    return not (is_aligned(depth) or _is_infrared(depth))
+
+
+def _cheapness(depth: str) -> tuple[int, int]:
+    return -("", "/compressedDepth", "/zstd", "/compressed").index(depth[len(_stream(depth)) :]), -len(depth)
 
 
 def _stand_ins(images: list[str]) -> list[str]:
@@ -155,9 +219,8 @@ def _colour_fit(colour: str, depth: str) -> tuple[int, ...]:
 
 
 def _depth_fit(depth: str, colour: str) -> tuple[int, ...]:
-    transport = ("", "/compressedDepth", "/zstd", "/compressed").index(depth[len(_stream(depth)) :])
     wants_aligned = not (_is_infrared(colour) or _COLOUR_TO_DEPTH.search(_snake(colour)))
-    return *_colour_fit(colour, depth)[:2], is_aligned(depth) == wants_aligned, -transport, -len(depth)
+    return *_colour_fit(colour, depth)[:2], is_aligned(depth) == wants_aligned, *_cheapness(depth)
 
 
 def _select_info(image: str, infos: list[str], images: list[str]) -> str:
@@ -180,14 +243,17 @@ def _select_tf(topics: list[str], leaf: str, colour: str) -> tuple[str, ...]:
     return tuple(name for name in topics if name.rpartition("/")[2] == leaf and spaces[name] in {"/", *own})
 
 
-def _matching(wanted: str, images: list[str], candidates: list[str], role: str) -> list[str]:
+def _found(wanted: str, images: list[str], candidates: list[str]) -> list[str]:
     """The topic of this name, else its compressed forms, else the candidates in this namespace."""
     wanted = _absolute(wanted)
     found = [name for name in images if _absolute(name) == wanted]
     found = found or [name for name in images if _absolute(_stream(name)) == wanted]
-    found = found or [name for name in candidates if _absolute(name).startswith(wanted + "/")]
-    if not found:
-        raise UserError(_missing(role, wanted, images))
+    return found or [name for name in candidates if _absolute(name).startswith(wanted + "/")]
+
+
+def _matching(wanted: str, images: list[str], candidates: list[str], role: str) -> list[str]:
+    if not (found := _found(wanted, images, candidates)):
+        raise UserError(_missing(role, _absolute(wanted), images))
     return found
 
 

@@ -36,6 +36,20 @@ def dominant(view: Thumbnail, up: Array) -> Array:
 
 
 @compiled
+def surfaces(depth: Array) -> Array:
+    """(H, W) int32 labels from 1 of the regions between steps in depth; 0 where there is none."""
+    kinds, labels = (depth > 0).astype(np.uint8), np.zeros(depth.shape, np.int32)
+    queue, count = np.empty((depth.size, 2), np.int64), 0
+    for v in range(depth.shape[0]):
+        for u in range(depth.shape[1]):
+            if kinds[v, u]:
+                count += 1
+                for i in range(_flood(depth, kinds, u, v, queue)):
+                    labels[queue[i, 1], queue[i, 0]] = count
+    return labels
+
+
+@compiled
 def _foreground(depth: Array, kinds: Array, intrinsics: Intrinsics, up: Array) -> Array:
     height, width = depth.shape
     labels = np.zeros((height, width), np.int32)
