@@ -12,9 +12,10 @@ unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 .PHONY: setup demo lint test gpu
 
-setup: $(VENV)/.compiled
+setup: $(VENV)/.installed
+	$(MAKE) $(VENV)/.compiled
 
-demo: setup
+demo: $(VENV)/.compiled
 	$(BIN)/python examples/demo.py
 
 lint: $(VENV)/.installed
@@ -24,7 +25,7 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports --no-cache
 
 test: $(VENV)/.installed
-	$(MAKE) --jobs=2 --output-sync lint setup
+	$(MAKE) --jobs=2 --output-sync lint $(VENV)/.compiled
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 gpu:
@@ -35,12 +36,18 @@ gpu:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: $(PACKAGING) | $(BIN)/pip
-	$(BIN)/pip install --editable '.[ros,test]'
+# What the nodes need.
+$(VENV)/.runnable: $(PACKAGING) | $(BIN)/pip
+	$(BIN)/pip install --editable '.[ros]'
 	touch $@
 
+# That and the test tools, in one install, since each builds the messages.
+$(VENV)/.installed: $(PACKAGING) | $(BIN)/pip
+	$(BIN)/pip install --editable '.[ros,test]'
+	touch $@ $(VENV)/.runnable
+
 # Numba misses a change in a function that another file inlines, so its cache starts afresh.
-$(VENV)/.compiled: $(VENV)/.installed $(KERNELS)
+$(VENV)/.compiled: $(VENV)/.runnable $(KERNELS)
 	find freeocc_ros -name '*.nb[ci]' -delete
 	$(BIN)/python -m compileall -q freeocc_ros
 	$(BIN)/python -m freeocc_ros.nodes.warmup

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import (
+    DurabilityPolicy,
+    QoSProfile,
+    ReliabilityPolicy,
+    qos_profile_sensor_data,
+    qos_profile_system_default,
+)
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2
 from tf2_msgs.msg import TFMessage
 
@@ -18,14 +24,21 @@ from scenes.messages import BODY_FROM_OPTICAL, COLOUR, COLOUR_INFO, DEPTH, DEPTH
 _KINDS = {COLOUR: Image, DEPTH: Image, COLOUR_INFO: CameraInfo, DEPTH_INFO: CameraInfo, TF: TFMessage}
 
 
+def driver_qos(topic: str) -> QoSProfile | None:
+    """As realsense2_camera publishes: under Fast DDS, it keeps only its last image. None for what is not its own."""
+    if not topic.startswith("/camera/"):
+        return None
+    if topic == IMU:
+        return qos_profile_sensor_data
+    return QoSProfile(depth=10) if topic.endswith("camera_info") else qos_profile_system_default
+
+
 class LiveCamera:
-    def __init__(self, node: Node, reliable: bool = True, imu: bool = False, mount: Pose = BODY_FROM_OPTICAL) -> None:
+    def __init__(self, node: Node, qos: QoSProfile | None = None, imu: bool = False, mount: Pose = BODY_FROM_OPTICAL) -> None:
+        """`qos` replaces the driver's own, for those who publish many frames at once."""
         self._node, self._mount = node, mount
-        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self._publishers = {
-            topic: node.create_publisher(
-                kind, topic, 200 if topic == TF else QoSProfile(depth=200, reliability=reliability)
-            )
+            topic: node.create_publisher(kind, topic, 200 if topic == TF else qos or driver_qos(topic))
             for topic, kind in (_KINDS | {IMU: Imu} if imu else _KINDS).items()
         }
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -37,7 +50,9 @@ class LiveCamera:
 
         def matched(topic: str, publisher: Any) -> bool:
             wishes = {info.qos_profile.reliability for info in self._node.get_subscriptions_info_by_topic(topic)}
-            return bool(publisher.get_subscription_count()) and wishes == {publisher.qos_profile.reliability}
+            lossy = publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+            offer = ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE
+            return bool(publisher.get_subscription_count()) and wishes == {offer}
 
         return all(matched(topic, one) for topic, one in self._publishers.items() if topic not in without)
 

@@ -9,7 +9,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
 
-from benchmarks.live_camera import cloud_points
+from benchmarks.live_camera import cloud_points, driver_qos
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import transform
@@ -24,6 +24,7 @@ from scenes.film import film
 from scenes.interior import Palette
 from scenes.layouts import furnished_room
 from scenes.messages import COLOUR_INFO
+from scenes.sensor import d435i_depth
 from scenes.shapes import box
 
 _BOX_AT_S = (3.0, 5.0, 7.0)
@@ -34,18 +35,20 @@ _GIVE_UP_S = 1.5
 
 
 class Loop:
-    """A bag of raw images, with poses on TF or without."""
+    """A bag of raw images, the depth both whole and aligned, with poses on TF or without."""
 
     def __init__(self, folder: Path, camera: Camera, rate: float, with_tf: bool) -> None:
         room = furnished_room()
         self.camera, self.rate, self.path = camera, rate, room.path(rate)
+        whole = d435i_depth(camera.width, camera.height)
         stay = round(_BOX_FOR_S * rate)
         # Each box floats where the camera is about to look.
         firsts = [round(seconds * rate) for seconds in _BOX_AT_S]
         self.boxes = {first: self.path.poses[first + stay // 2, :3] @ (0, 0, 1, 1) for first in firsts}
 
         def frames() -> Iterator[Frame]:
-            for index, frame in enumerate(film(room.scene, self.path, camera, noise=True, map_pose=with_tf), 1):
+            shots = film(room.scene, self.path, camera, noise=True, map_pose=with_tf, depth_camera=whole)
+            for index, frame in enumerate(shots, 1):
                 yield frame
                 if index in self.boxes:
                     room.scene.add("box", box(self.boxes[index], (_BOX_SIDE_M,) * 3, Palette(index).paint()))
@@ -70,7 +73,7 @@ class Playback:
         self._stopping, self._thread = threading.Event(), threading.Thread(target=self._publish)
         client.node.create_subscription(PoseStamped, "pose", self._note_pose, 100)
         client.node.create_subscription(PointCloud2, "occupancy", self._note_cloud, LATCHED)
-        self._player = Player(open_bag(loop.bag))
+        self._player = Player(open_bag(loop.bag), qos=driver_qos)
         self._player.wait_for_listeners()
 
     def __enter__(self) -> "Playback":

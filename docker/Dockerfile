@@ -12,7 +12,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 RUN python3 -m venv --system-site-packages /opt/venv
-ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 HF_HOME=/models ROS_HOME=/data
+ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 HF_HOME=/models ROS_HOME=/data NUMBA_CACHE_DIR=/opt/kernels
 
 # Where to get torch, such as PyTorch's index of CPU-only builds. The default build has several GB of CUDA libraries.
 ARG TORCH_INDEX=""
@@ -26,7 +26,11 @@ RUN . /opt/ros/jazzy/setup.bash \
     && colcon build --base-paths /src --merge-install --cmake-args -DCMAKE_BUILD_TYPE=Release \
     && rm -rf build log \
     && . install/setup.bash \
-    && python3 -m freeocc_ros.nodes.warmup
+    && python3 -m freeocc_ros.nodes.warmup \
+    && mkdir -p /models /data \
+    && chmod -R a+rwX /models /data /opt/kernels
+# Any user may run it, and need not have a home.
+ENV HOME=/data USER=freeocc
 
 COPY docker/entrypoint.sh /entrypoint.sh
 ENTRYPOINT ["/entrypoint.sh"]

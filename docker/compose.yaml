@@ -2,6 +2,9 @@
 x-suite: &suite
   network_mode: host
   ipc: host  # DDS hands images over in shared memory
+  # Only its owner can open that memory, so this must be the user who runs RViz and Nav2 on the host.
+  user: "${HOST_UID:-1000}:${HOST_GID:-1000}"
+  group_add: [video, plugdev]
   environment: [ROS_DOMAIN_ID]
   volumes:
     - /dev:/dev  # the camera's devices come and go with its cable

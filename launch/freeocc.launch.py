@@ -2,8 +2,8 @@
 
 from launch import LaunchDescription
 
-from freeocc_ros.nodes.launching.actions import suite_actions
+from freeocc_ros.nodes.launching.actions import scoped, suite_actions
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(suite_actions())
+    return scoped(*suite_actions())

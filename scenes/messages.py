@@ -13,21 +13,24 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 from scenes.paths import aimed
+from scenes.sensor import COLOUR_FROM_DEPTH
 
 COLOUR = "/camera/camera/color/image_raw"
 COLOUR_INFO = "/camera/camera/color/camera_info"
 DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
 DEPTH_INFO = "/camera/camera/aligned_depth_to_color/camera_info"
+WHOLE_DEPTH = "/camera/camera/depth/image_rect_raw"
+WHOLE_DEPTH_INFO = "/camera/camera/depth/camera_info"
 IMU = "/camera/camera/imu"
 TF = "/tf"
 TF_STATIC = "/tf_static"
 
 OPTICAL_FRAME = "camera_color_optical_frame"
+DEPTH_FRAME = "camera_depth_optical_frame"
 IMU_FRAME = "camera_imu_optical_frame"
 BODY_FROM_OPTICAL = aimed((0, 0, 0), 0, 0)
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 
-_COLOUR_OFFSET = (0.0, 0.015, 0.0)  # of the colour sensor from camera_link
 _JPEG_QUALITY = 72
 _DEPTH_HEADER = bytes(12)  # its parameters matter only to float depth
 
@@ -35,12 +38,13 @@ _DEPTH_HEADER = bytes(12)  # its parameters matter only to float depth
 def static_transforms(stamp: float, mount: Pose) -> Any:
     """`mount` is base_link_from_camera, in optical axes."""
     link_from_colour = np.eye(4)
-    link_from_colour[:3, 3] = _COLOUR_OFFSET
+    link_from_colour[1, 3] = COLOUR_FROM_DEPTH[0, 3]
     link_from_optical = link_from_colour @ BODY_FROM_OPTICAL
     links = [
         ("base_link", "camera_link", mount @ np.linalg.inv(link_from_optical)),
         ("camera_link", "camera_color_frame", link_from_colour),
         ("camera_color_frame", OPTICAL_FRAME, BODY_FROM_OPTICAL),
+        ("camera_link", DEPTH_FRAME, BODY_FROM_OPTICAL),
         ("camera_link", IMU_FRAME, link_from_optical),
     ]
     return _transforms(stamp, links)
@@ -58,19 +62,26 @@ def frame_messages(frame: Frame, mount: Pose, compressed: bool) -> Iterator[tupl
         yield TF, _transforms(frame.stamp, links)
 
     header = _header(frame.stamp, OPTICAL_FRAME)
-    info = _camera_info(header, frame.camera)
-    yield COLOUR_INFO, info
+    yield COLOUR_INFO, _camera_info(header, frame.camera)
     if compressed:
         yield f"{COLOUR}/compressed", _jpeg(header, frame.colour)
     else:
         yield COLOUR, _image(header, frame.colour, "rgb8")
-    if frame.depth is not None:
-        millimetres = np.where(frame.depth < 65.535, np.rint(frame.depth * 1000), 0).astype("<u2")
-        yield DEPTH_INFO, info
-        if compressed:
-            yield f"{DEPTH}/compressedDepth", _png(header, millimetres)
-        else:
-            yield DEPTH, _image(header, millimetres, "16UC1")
+    for other in frame.others:
+        yield from _depth_messages(other.frame, DEPTH_FRAME, WHOLE_DEPTH, WHOLE_DEPTH_INFO, compressed)
+    yield from _depth_messages(frame, OPTICAL_FRAME, DEPTH, DEPTH_INFO, compressed)
+
+
+def _depth_messages(frame: Frame, frame_id: str, topic: str, info: str, compressed: bool) -> Iterator[tuple[str, Any]]:
+    if frame.depth is None:
+        return
+    header = _header(frame.stamp, frame_id)
+    millimetres = np.where(frame.depth < 65.535, np.rint(frame.depth * 1000), 0).astype("<u2")
+    yield info, _camera_info(header, frame.camera)
+    if compressed:
+        yield f"{topic}/compressedDepth", _png(header, millimetres)
+    else:
+        yield topic, _image(header, millimetres, "16UC1")
 
 
 def _new(kind: str, *fields: Any) -> Any:

@@ -9,6 +9,7 @@ from freeocc_ros.core.camera import Camera
 NOISE_GROWTH = 0.0038  # depth's standard deviation over z², in 1/m
 MIN_RANGE = 0.17
 MAX_RANGE = 10.0
+COLOUR_FROM_DEPTH = np.array([[1.0, 0, 0, 0.015], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 _FOCAL_BASELINE = 21.0  # pixel metres: disparity is this over the depth
 _DISPARITY_STEP = 1 / 32

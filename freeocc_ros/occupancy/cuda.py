@@ -7,6 +7,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 from cupyx import jit
 
 from freeocc_ros.core.arrays import Array
@@ -68,8 +69,9 @@ with warnings.catch_warnings():
 
 def is_available() -> bool:
     try:
-        return bool(cupy.cuda.runtime.getDeviceCount())
-    except cupy.cuda.runtime.CUDARuntimeError:
+        # CuPy 13, which NumPy 1 implies, opens NVRTC by its bare name, and so misses the one that pip installed.
+        return bool(cupy.cuda.runtime.getDeviceCount() and load_nvidia_dynamic_lib("nvrtc"))
+    except (cupy.cuda.runtime.CUDARuntimeError, DynamicLibNotFoundError):
         return False
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 
 from benchmarks.live_camera import LiveCamera, cells_of, cloud_points
@@ -20,6 +21,7 @@ from scenes.sensor import d435i
 
 LIMIT_S = 200
 SMALL = d435i(320, 240)
+RELIABLE, BEST_EFFORT = QoSProfile(depth=200), QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class Suite:
@@ -96,7 +98,7 @@ class Suite:
     def plug_in(self, reliable=True, imu=False, **options):
         if self.camera:
             self.camera.unplug()
-        self.camera = LiveCamera(self.client.node, reliable, imu, **options)
+        self.camera = LiveCamera(self.client.node, RELIABLE if reliable else BEST_EFFORT, imu, **options)
         self.until(self.camera.heard)
 
     def frames(self, scene, poses, **options):

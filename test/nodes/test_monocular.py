@@ -11,6 +11,7 @@ from scenes.interior import FLOOR
 from scenes.layouts import furnished_room
 from scenes.messages import DEPTH, DEPTH_INFO
 from scenes.paths import aimed
+from test.nodes.harness import RELIABLE
 
 ROOM = furnished_room().scene
 WALK = [aimed((-0.6, 0.07 * step - 0.7, 1.0), 0.0, 0.4) for step in range(22)]
@@ -18,7 +19,7 @@ WALK = [aimed((-0.6, 0.07 * step - 0.7, 1.0), 0.0, 0.4) for step in range(22)]
 
 def test_alone_its_map_is_unscaled_and_with_odometry_it_is_in_metres(start):
     with start("input.use_depth:=false") as suite:
-        suite.camera = LiveCamera(suite.client.node)
+        suite.camera = LiveCamera(suite.client.node, RELIABLE)
         suite.until(lambda: suite.camera.heard(without=[DEPTH, DEPTH_INFO]))
         suite.show(replace(frame, depth=None) for frame in suite.frames(ROOM, WALK, map_pose=False))
         assert len(suite.points()) > 500

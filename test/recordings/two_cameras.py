@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from freeocc_ros.core.camera import Camera
 from scenes.layouts import furnished_room
 from scenes.paths import aimed
 from scenes.sensor import d435i, d435i_depth
@@ -10,8 +9,8 @@ from scenes.sensor import d435i, d435i_depth
 from .builders import pose, ros2
 
 ROOM = furnished_room().scene
-COLOUR_CAMERA: Camera = d435i(212, 120)
-DEPTH_CAMERA: Camera = d435i_depth(212, 120)
+COLOUR_CAMERA = d435i(212, 120)
+DEPTH_CAMERA = d435i_depth(212, 120)
 COLOUR_FROM_DEPTH = pose((0.015, 0, 0), (0.003, 0.004, 0.002))
 FRONT, REAR = aimed((0.2, 0, 1.0), 0.0, 0.3), aimed((-0.2, 0, 0.8), np.pi, 0.2)
 

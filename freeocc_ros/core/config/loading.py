@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from freeocc_ros.core.config.group import Group
 from freeocc_ros.core.errors import UserError
 
 _MOST_ENTRIES = 5000
+_OUR_NODES = re.compile(r"\*|freeocc|(slam|gaussian|semantic|occupancy|query)_node")
 
 
 def fields(group: type[Group] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -44,8 +46,8 @@ def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """The dotted settings in a plain YAML file or a ROS parameter file."""
+def read_settings(path: Path, shared: bool = False) -> dict[str, Any]:
+    """The dotted settings in a plain YAML file or a ROS parameter file. A `shared` one may be other programs' too."""
     from ruamel.yaml import YAML  # unlike PyYAML, it refuses a repeated key rather than dropping one
     from ruamel.yaml.error import YAMLError
 
@@ -55,6 +57,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise UserError(f"Cannot read the settings in {path}: {' '.join(str(error).split()[:50])}") from error
     if not isinstance(settings, Mapping):
         raise UserError(f"{path} must hold settings as `name: value`, with a space after the colon.")
+    if shared:
+        settings = {key: section for key, section in settings.items() if not _is_another_programs(str(key), section)}
     return {name: value for name, value in flatten(settings).items() if name != "use_sim_time"}
 
 
@@ -74,6 +78,15 @@ def build_config(settings: Mapping[str, Any]) -> Config:
         name = ".".join(map(str, problem["loc"]))
         value = "" if isinstance(problem["input"], Mapping) else f" = {reprlib.repr(problem['input']):.80}"
         raise UserError(f"Bad setting {name}{value}: {problem['msg'].removeprefix('Value error, ')}.") from error
+
+
+def _is_another_programs(node: str, section: Any) -> bool:
+    """Whether a section of a ROS parameter file is for nodes by another name, and holds none of our settings."""
+    if not isinstance(section, Mapping) or _OUR_NODES.search(node):
+        return False
+    names = flatten({node: section}).keys()
+    is_for_nodes = not any(name.startswith(f"{node}.") for name in names)
+    return is_for_nodes and names.isdisjoint(name for name, _ in fields() if "." in name)
 
 
 def _nearest(name: str, known: list[str]) -> str:

@@ -14,6 +14,7 @@ from typing import NoReturn
 from freeocc_ros.core.errors import UserError
 
 USER_ERROR = 2
+DDS_PROFILE = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(Path(__file__).parents[1] / "fastdds.xml")}
 
 
 @contextmanager
@@ -22,7 +23,8 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / "fastdds.xml"))
+    for name, path in DDS_PROFILE.items():
+        os.environ.setdefault(name, path)
     rclpy.init(args=["freeocc", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield

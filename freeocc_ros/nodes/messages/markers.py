@@ -16,6 +16,7 @@ from freeocc_ros.query.answers import Answer, Entry
 _BEST, _OTHER = (255, 0, 255), (255, 170, 0)
 _LINE_M = 0.01
 _TEXT_M = 0.12
+_SPACE_M = 0.04  # RViz takes a text's scale.x for the width of a space
 _LONGEST_LABEL = 60
 _LEGEND_LINES = 30
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
@@ -52,7 +53,7 @@ def legend(head: Header, entries: list[Entry], foot: Array) -> MarkerArray:
 
 
 def _label(head: Header, text: str, position: Iterable[float], rgb: Iterable[int]) -> Marker:
-    marker = _marker(head, "label", Marker.TEXT_VIEW_FACING, position, (0, 0, _TEXT_M), rgb)
+    marker = _marker(head, "label", Marker.TEXT_VIEW_FACING, position, (_SPACE_M, 0, _TEXT_M), rgb)
     marker.text = text
     return marker
 

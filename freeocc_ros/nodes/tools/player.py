@@ -3,7 +3,7 @@
 import importlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import rclpy
@@ -29,10 +29,13 @@ _LONGEST_CATCH_UP_S = 0.5
 
 
 class Player:
-    def __init__(self, bag: Bag, rate: float = 1.0, clock: bool = False) -> None:
+    def __init__(
+        self, bag: Bag, rate: float = 1.0, clock: bool = False, qos: Callable[[str], QoSProfile | None] = lambda _: None
+    ) -> None:
+        """`qos` may give a topic another profile than one that loses nothing."""
         if not 0.001 <= rate <= 1000.0:
             raise UserError(f"The rate must be between 0.001 and 1000, not {rate}.")
-        self._bag, self._rate = bag, rate
+        self._bag, self._rate, self._qos = bag, rate, qos
         self._node = rclpy.create_node(unique_name("freeocc_play"), start_parameter_services=False)
         self._clock = self._node.create_publisher(Clock, "/clock", 1) if clock else None
         self._converter = get_typestore(Stores.ROS2_HUMBLE) if bag.is_ros1 else None
@@ -87,7 +90,7 @@ class Player:
         package, _, name = kind.partition("/msg/")
         # A camera info may have been recorded only once.
         latched = topic.endswith("tf_static") or kind == CAMERA_INFO
-        qos = QoSProfile(
+        qos = self._qos(topic) or QoSProfile(
             depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
         )
         try:
