@@ -34,7 +34,9 @@ def driver_qos(topic: str) -> QoSProfile | None:
 
 
 class LiveCamera:
-    def __init__(self, node: Node, qos: QoSProfile | None = None, imu: bool = False, mount: Pose = BODY_FROM_OPTICAL) -> None:
+    def __init__(
+        self, node: Node, qos: QoSProfile | None = None, imu: bool = False, mount: Pose = BODY_FROM_OPTICAL
+    ) -> None:
         """`qos` replaces the driver's own, for those who publish many frames at once."""
         self._node, self._mount = node, mount
         self._publishers = {

@@ -4,6 +4,7 @@ Because the map is shared, a revisit fuses into what is there, a frame carves ev
 cost of a frame does not depend on how many submaps overlap it. A move touches only the box around what moves.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import chain
@@ -38,7 +39,8 @@ class Fragment:
         self.blocks.add_layers(*table.LAYERS, *free_space.LAYERS)
         self.submaps: dict[int, Submap] = {}
         self.feed = Feed(self.blocks)
-        self._withdrawal, self._corroboration = Withdrawal(), Corroboration()
+        self._withdrawals: dict[str, Withdrawal] = defaultdict(Withdrawal)  # by sensor
+        self._corroboration = Corroboration()
         self._moving = _NO_ROWS  # the block of each Gaussian of a thing in motion
         self._visited: set[tuple[float, ...]] = set()  # the cells of the trail
         self._vacated = _NO_ROWS  # by `release`, whose evidence `receive` settles
@@ -68,8 +70,8 @@ class Fragment:
         self._unsaved.clear()
         self._saved_submaps = set(self.submaps)
 
-    def fuse(self, submap: Submap, seen: DepthView, integrator: Integrator) -> None:
-        for space in self._withdrawal.of(self.blocks, seen):
+    def fuse(self, submap: Submap, seen: DepthView, integrator: Integrator, sensor: str) -> None:
+        for space in self._withdrawals[sensor].of(self.blocks, seen):
             self.withdraw(space)
         visited, free, passed = integrator.integrate(self.blocks, seen)
         submap.swept.add(free)

@@ -16,6 +16,7 @@ from freeocc_ros.gaussians.free_space import Evidence, carve, new_scratch
 from freeocc_ros.gaussians.frustum import Visits, bounding_box, plan_visits
 from freeocc_ros.gaussians.fusion import doubt_if_noise, fuse_cells
 from freeocc_ros.gaussians.misses import IN_VIEW, miss, miss_rims
+from freeocc_ros.gaussians.moments import UNSEEN_GREY
 from freeocc_ros.gaussians.sampling import SAMPLE, sample
 from freeocc_ros.gaussians.table import GAUSSIAN, Table, prune, room_after_growth
 from freeocc_ros.map.layers import BlockMap
@@ -61,6 +62,8 @@ class Integrator:
         return visits.blocks, free, passed
 
     def _plan(self, seen: DepthView) -> Visits:
+        if not seen.colour.size:
+            seen = seen._replace(colour=np.full((*seen.depth.shape, 3), UNSEEN_GREY, np.uint8))
         shape = len(seen.tiles), TILE * seen.depth.shape[1]
         if self._samples.shape != shape:
             self._samples, self._homes = np.empty(shape, SAMPLE), np.empty(shape, np.uint32)

@@ -20,7 +20,6 @@ from freeocc_ros.gaussians.depth_view import NEAR_M, NO_VARIANCE, DepthView, des
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.integration import Integrator
-from freeocc_ros.gaussians.moments import UNSEEN_GREY
 from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.sensor_range import SensorRange
@@ -117,14 +116,14 @@ class GaussianStage:
             fragment.visit(submap, pose, None if mount is None else Body(self._config.robot, pose, mount))
         seen = self._prepare(keyframe, keyframe.depth, pose, submap)
         if (mask := keyframe.moving) is None:
-            fragment.fuse(submap, seen, self._integrator)
+            fragment.fuse(submap, seen, self._integrator, keyframe.sensor)
         else:
             moving = seen.depth * mask
             in_motion = moving.any()
             still = self._prepare(keyframe, keyframe.depth * ~mask, pose, submap) if in_motion else seen
             # The space before a moving thing is carved, but its pixels hide every Gaussian from the miss update.
             still = still._replace(passing=np.where(mask, _AT_THE_LENS, still.passing), clearing=seen.clearing)
-            fragment.fuse(submap, still, self._integrator)
+            fragment.fuse(submap, still, self._integrator, keyframe.sensor)
             if in_motion:
                 found = fragment.find_moving(
                     seen._replace(depth=moving, clearing=np.zeros_like(moving)), self._integrator
@@ -253,8 +252,7 @@ class GaussianStage:
             )
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
         view["stamp"], view["submap"], view["phase"] = keyframe.stamp, submap.id, self.fused
-        colour = keyframe.colour if keyframe.colour.size else np.full((*depth.shape, 3), UNSEEN_GREY, np.uint8)
-        return DepthView(view, colour, depth, variance, passing, clearing, *empty_summaries(depth))
+        return DepthView(view, keyframe.colour, depth, variance, passing, clearing, *empty_summaries(depth))
 
     def _locate(self, viewpoint: Viewpoint) -> tuple[Fragment, Submap, Pose]:
         """Where a view belongs now: its submap may have moved since it was taken."""

@@ -44,7 +44,9 @@ def _frames() -> Iterator[Frame]:
 
 def _keyframes() -> Iterator[Keyframe]:
     for id, frame in enumerate(_frames()):
-        yield Keyframe(id, frame.stamp, frame.camera, frame.colour, frame.depth, Viewpoint(_POSE, 0, _POSE), mount=_POSE)
+        yield Keyframe(
+            id, frame.stamp, frame.camera, frame.colour, frame.depth, Viewpoint(_POSE, 0, _POSE), mount=_POSE
+        )
 
 
 @_quietly()

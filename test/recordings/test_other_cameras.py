@@ -65,7 +65,7 @@ def test_a_rear_camera_with_a_shutter_of_its_own_is_placed_by_tf(tmp_path, strea
     rear = seen_by(DEPTH_CAMERA if "depth" in streams else COLOUR_CAMERA, REAR, times)
     assert share_near(rear, grid.occupied()["point"]) > 0.99
     assert share_near(grid.occupied()["point"], np.vstack([rear, seen_by(COLOUR_CAMERA, FRONT)]), 0.04) > 0.98
-    assert np.linalg.norm(grid.position - (base_at(TIMES[-1]) @ FRONT)[:3, 3]) < 0.1
+    assert np.linalg.norm(grid.position - transform(base_at(TIMES[-1]), np.array([0, 0, 1]))) < 0.1
 
 
 def test_the_tracker_places_the_other_camera_where_there_are_no_poses(tmp_path):
