@@ -36,7 +36,7 @@ def run(name: str, seed: int, rooms: int, seconds: float, goals: int, pictures: 
     config = config_for(rig)
     drive = Drive(Building(seed, columns=rooms // 2), rig, MAPPERS[name](config), seed)
     drive.explore(Explorer(config.robot), seconds)
-    explored, way = drive.explored(), drive.robot.travelled
+    explored = f"{drive.explored():.1%} ({drive.explored(0.0):.1%}) in {drive.robot.travelled:.0f} m"
     solid = drive.ground.states(drive.robot.in_map(drive.truth.footprints())) == State.FREE
     if pictures:
         draw(drive, pictures / f"{name}-{seed}.png")
@@ -47,7 +47,7 @@ def run(name: str, seed: int, rooms: int, seconds: float, goals: int, pictures: 
         goal = rng.choice(places[(gaps > _GOAL_GAP_M[0]) & (gaps < _GOAL_GAP_M[1])])
         arrived += drive.visit(goal)
     camera = f"{rig.camera_height} m, {rig.pitch:g}°"
-    shares = f"{100 * explored:.0f}% in {way:.0f} m", f"{100 * solid.mean():.1f}%", f"{arrived} of {goals}"
+    shares = explored, f"{100 * solid.mean():.1f}%", f"{arrived} of {goals}"
     row(name, seed, camera, *shares, len(drive.collisions), drive.least_gap, f"{drive.robot.travelled:.0f}")
     return drive
 

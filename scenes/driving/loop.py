@@ -129,9 +129,9 @@ class Drive:
             for _ in range(_MAP_EVERY):
                 self.step(0.0, 0.0)
 
-    def explored(self) -> float:
-        """The share of the floor that the robot's body could cover which is free on its map."""
-        floor = self.truth.reachable((0.0, 0.0), RADIUS, spread=RADIUS)
+    def explored(self, spread: float = RADIUS) -> float:
+        """Of the floor within `spread` of where the robot's centre can go, the share that is free on its map."""
+        floor = self.truth.reachable((0.0, 0.0), RADIUS, spread)
         return float((self.ground.states(self.robot.in_map(floor)) == State.FREE).mean())
 
     def disturb(self, rng: np.random.Generator) -> None:
