@@ -47,7 +47,7 @@ def run(name: str, seed: int, rooms: int, seconds: float, goals: int, pictures: 
         goal = rng.choice(places[(gaps > _GOAL_GAP_M[0]) & (gaps < _GOAL_GAP_M[1])])
         arrived += drive.visit(goal)
     camera = f"{rig.camera_height} m, {rig.pitch:g}°"
-    shares = explored, f"{100 * solid.mean():.1f}%", f"{arrived} of {goals}"
+    shares = explored, f"{100 * solid.mean():.1f}%", f"{arrived} ({drive.arrived_at_once}) of {goals}"
     row(name, seed, camera, *shares, len(drive.collisions), drive.least_gap, f"{drive.robot.travelled:.0f}")
     return drive
 

@@ -39,15 +39,16 @@ _SHALLOW_DROP_M = 0.3
 
 
 @compiled
-def follow_floor(tables: Tables, corner: Array, start: Array, level: float, floor: Array) -> None:
+def follow_floor(tables: Tables, corner: Array, start: Array, level: float, earlier: Array, floor: Array) -> None:
     """Spread the floor's height from the tile `start` to all, so that ramps and a slightly tilted map keep their floor.
 
     Where no floor was seen, a tile takes its neighbour's height, but only once all floor in reach has been followed.
+    The way to a room behind a wall may lie outside these tiles, so it may also keep its `earlier` height.
     """
     rise = min(_STEEPEST * TILE * tables[5] + _ROUGHNESS_M, _LARGEST_RISE_M)
-    floor[:] = np.nan
+    floor[:], is_floor = np.nan, np.zeros(floor.shape, np.bool_)
     found = _measure(tables, corner[0] + start[0] * TILE, corner[1] + start[1] * TILE, level, _FIRST_GUESS_M)
-    floor[start[1], start[0]] = level if np.isnan(found) else found
+    floor[start[1], start[0]], is_floor[start[1], start[0]] = level if np.isnan(found) else found, True
     on_floor, off_floor = [(start[0], start[1])], [(start[0], start[1])]
     done_on = done_off = 0
     while done_on < len(on_floor) or done_off < len(off_floor):
@@ -56,12 +57,18 @@ def follow_floor(tables: Tables, corner: Array, start: Array, level: float, floo
         else:
             (x, y), done_off = off_floor[done_off], done_off + 1
         for i, j in ((x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)):
-            if 0 <= j < floor.shape[0] and 0 <= i < floor.shape[1] and np.isnan(floor[j, i]):
-                level = np.float64(floor[y, x])
-                found = _measure(tables, corner[0] + i * TILE, corner[1] + j * TILE, level, _SAME_SURFACE_M)
-                goes_on = abs(found - level) <= rise
-                floor[j, i] = found if goes_on else level
-                (on_floor if goes_on else off_floor).append((i, j))
+            if not (0 <= j < floor.shape[0] and 0 <= i < floor.shape[1]) or is_floor[j, i]:
+                continue
+            first = np.isnan(floor[j, i])
+            if not (first or (is_floor[y, x] and abs(floor[y, x] - floor[j, i]) > _ROUGHNESS_M)):
+                continue
+            for guess in (np.float64(floor[y, x]), np.float64(earlier[j, i])):
+                if not is_floor[j, i] and abs(guess - floor[y, x]) < _CLEARANCE_M:
+                    found = _measure(tables, corner[0] + i * TILE, corner[1] + j * TILE, guess, _SAME_SURFACE_M)
+                    is_floor[j, i] = abs(found - guess) <= rise
+            if is_floor[j, i] or first:
+                floor[j, i] = found if is_floor[j, i] else floor[y, x]
+                (on_floor if is_floor[j, i] else off_floor).append((i, j))
 
 
 @compiled

@@ -9,6 +9,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.jit import compiled
+from freeocc_ros.navigation.blockage import blockage
 from freeocc_ros.navigation.frontiers import open_unknown
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.navigation.reach import clearance, distance_to, way_lengths
@@ -25,6 +26,7 @@ _TRIES = 3
 _LEAST_GAIN_M2 = 0.1
 _HALVING_M = 2.5
 """A look that is this much farther away must show twice as much."""
+_LONGEST_DETOUR_M, _BLOCKAGE_WORTH = 15.0, 100.0
 _SAME_LOOK = (0.4, np.radians(30))
 
 
@@ -66,11 +68,7 @@ class Explorer:
         """
         if ground.floor is None:
             return None
-        # A camera sees no floor at its feet, nor any that its rays only graze.
-        height = camera[2] - ground.floor
-        near = float(np.clip(1.7 * height, 0.5, 2.5))
-        sight = near, float(np.clip(7.0 * height, near + 1.0, 4.0))
-        reach = _FIRST_REACH_M
+        sight, reach = _sight(camera[2] - ground.floor), _FIRST_REACH_M
         while True:
             window = ground.around(camera, reach + sight[1])
             whole = window.cells.shape == ground.cells.shape
@@ -80,6 +78,14 @@ class Explorer:
             if (look := self._best(window, worth, camera, np.inf if whole else reach, sight)) or whole:
                 return look
             reach *= 2
+
+    def look_at_blockage(self, ground: GroundMap, camera: Array, goal: Array, trail: Array) -> Look | None:
+        """None if the way to the goal is open, or if what blocks it has had its looks."""
+        if ground.floor is None:
+            return None
+        window = ground.around(camera, float(np.abs(goal[:2] - camera[:2]).max()) + _LONGEST_DETOUR_M)
+        worth = blockage(window, camera, goal, self._robot.radius, trail) * _BLOCKAGE_WORTH
+        return self._best(window, worth, camera, np.inf, _sight(camera[2] - ground.floor))
 
     def _best(
         self, ground: GroundMap, worth: Array, camera: Array, reach: float, sight: tuple[float, float]
@@ -120,6 +126,12 @@ class Explorer:
         yaw = float(np.arctan2(np.sin(yaws[ray]), np.cos(yaws[ray])))
         unknown = ground.centres(np.argwhere(shown)[:, ::-1]).astype(np.float32)
         return Look(float(places[best, 0]), float(places[best, 1]), yaw, float(distances[best]), unknown)
+
+
+def _sight(height: float) -> tuple[float, float]:
+    """Between which distances a camera sees the floor: not at its feet, nor where its rays only graze it."""
+    near = float(np.clip(1.7 * height, 0.5, 2.5))
+    return near, float(np.clip(7.0 * height, near + 1.0, 4.0))
 
 
 @compiled

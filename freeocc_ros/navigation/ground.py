@@ -29,6 +29,7 @@ _SAME_LEVEL_M = 0.08
 _RAREST_SEARCH = 20
 """The floor is searched for ever more seldom, down to once in so many updates, and when the camera rises or sinks."""
 _FEWEST_INTRUDERS = 4
+_LARGEST_TABLE_M2 = 2.0
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,8 @@ class GroundMapper:
         if self._seed is None:
             read_evidence(tables, corner, floor, 0.0, 2 * _UNSEEN_FLOOR_BAND_M, False, found)
         else:
-            follow_floor(tables, corner, start - tiles[0], float(self._seed[2]), floor)
+            earlier = self._floor[_slices(tiles)].copy()
+            follow_floor(tables, corner, start - tiles[0], float(self._seed[2]), earlier, floor)
             bumps = read_evidence(tables, corner, floor, robot.step, robot.height, True, found)
             places = self._trail.within(window, self._body, camera[2])
             judge(self._grid, robot, window, floor, bumps, places)
@@ -210,7 +212,7 @@ class GroundMapper:
         # Rays that graze the floor skip cells of it, and noise carries it a cell past its edge.
         floor = cv2.morphologyEx(window.evidence & FLOOR, cv2.MORPH_CLOSE, SQUARE, borderValue=(0,))
         floor = cv2.erode(floor | (window.evidence & (BLOCKED | DROP) == BLOCKED), SQUARE)
-        free = (floor > 0) & window.has(SEEN)
+        free = (floor > 0) & window.has(SEEN) & ~_enclosed(window)
         if self._seed is not None:
             free |= self._trail.vouched(window, self._robot, camera)
         cells = np.select([window.has(BLOCKED), free], [State.OCCUPIED, State.FREE], State.UNKNOWN)
@@ -220,6 +222,15 @@ class GroundMapper:
 
 def ground_map(grid: VoxelGrid, robot: RobotConfig) -> GroundMap:
     return GroundMapper(grid, robot).current()
+
+
+def _enclosed(window: Window) -> Array:
+    """Small areas within an obstacle's outline. A table top that is seen edge-on shows only its rim."""
+    inner = cv2.erode((~window.has(BLOCKED)).view(np.uint8), SQUARE)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(inner, connectivity=4)
+    small = stats[:, cv2.CC_STAT_AREA] * window.voxel**2 < _LARGEST_TABLE_M2
+    small[np.concatenate([[0], labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
+    return np.asarray(cv2.dilate(small.take(labels).view(np.uint8), SQUARE) > 0)
 
 
 def _joined(*boxes: Array) -> Array:

@@ -31,7 +31,8 @@ class LookFinder:
 
     def __init__(self, grid: VoxelGrid, robot: RobotConfig, mapper: GroundMapper | None = None) -> None:
         self._grid, self._mapper = grid, mapper or GroundMapper(grid, robot)
-        self._explorer = Explorer(robot)
+        self._robot, self._explorer = robot, Explorer(robot)
+        self._goal, self._towards_goal = np.full(2, np.nan), Explorer(robot)
         self._given: Look | None = None
         self._given_at, self._given_for = 0.0, (-1, Target.ANYTHING)  # the map's stamp; its revision
 
@@ -49,6 +50,19 @@ class LookFinder:
         self._given = self._explorer.next_look(self._mapper.current(), grid.position, space, surface)
         self._given_at, self._given_for = grid.stamp, (grid.revision, target)
         return self._given
+
+    def look_towards(self, goal: Array) -> Look | None:
+        """At what blocks the way to a goal, or None. Each such look is given once, until None or another goal."""
+        if (position := self._grid.position) is None:
+            return None
+        if not np.array_equal(goal[:2], self._goal):
+            self._goal, self._towards_goal = goal[:2].copy(), Explorer(self._robot)
+        look = self._towards_goal.look_at_blockage(self._mapper.current(), position, goal, self._grid.storey_trail)
+        if look:
+            self._towards_goal.take(look)
+        else:
+            self._goal = np.full(2, np.nan)
+        return look
 
     def _untagged(self, target: Target, camera_height: float, ground: GroundMap) -> Array:
         """Around each cell where most surface is untagged, its area for each metre of outline."""

@@ -33,6 +33,15 @@ def way_lengths(ground: GroundMap, room: Array, position: Array, radius: float) 
     return spread(np.where(fits, ground.resolution, np.inf), row, column)
 
 
+def descend(totals: Array, end: Array) -> Array:
+    """The (N, 2) columns and rows of the cheapest way to a cell that `spread` has reached."""
+    padded, way = np.pad(totals, 1, constant_values=np.inf), [end]
+    while totals[way[-1][1], way[-1][0]]:
+        column, row = way[-1]
+        way.append(way[-1] + divmod(padded[row : row + 3, column : column + 3].argmin(), 3)[::-1] - 1)
+    return np.array(way[::-1])
+
+
 @compiled
 def spread(costs: Array, row: int, column: int) -> Array:
     """Dijkstra's least total cost from one cell to all. A step costs its length in cells times the cell it enters."""

@@ -9,7 +9,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.navigation.exploration import Explorer
+from freeocc_ros.navigation.exploration import Explorer, Look
 from freeocc_ros.navigation.ground import GroundMap, GroundMapper
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.pipeline import Pipeline
@@ -24,7 +24,7 @@ ARRIVED_M = 0.5
 
 _MAP_EVERY, _PLAN_EVERY = 2, 3  # frames
 _PATIENCE_S = 2.0
-_RECOVERIES = 6
+_RECOVERIES, _LOOKS = 6, 3
 _WALKING_SPEED = 0.8
 
 
@@ -60,7 +60,8 @@ class Drive:
         self.truth = FloorPlan(building.scene, rig.height)
         self.collisions: list[Array] = []  # where each began
         self.least_gap = np.inf  # between the moving robot and anything
-        self.frames = self.unposed = 0
+        self.frames = self.unposed = self.arrived_at_once = 0
+        self._trail: list[Array] = []
         self._touching = False
         self._walk: Array | None = None  # the two ends of the person's way
         self._person, self._heading_for = np.zeros(2), 1
@@ -90,6 +91,7 @@ class Drive:
         pose = self.mapper.see(robot.frame(self.building.scene, BLACK_BOX))
         if pose is not None:
             self._map_from_odometry = pose @ np.linalg.inv(robot.rig.camera_at(robot.odometry, 0.0))
+        self._trail.append(self.pose[:2])
         self.unposed += pose is None
         if self.frames % _MAP_EVERY == 0:
             self.ground = self.mapper.ground()
@@ -115,19 +117,24 @@ class Drive:
         return False
 
     def visit(self, place: Array) -> bool:
-        """Whether it truly gets to an (x, y) place of the scene."""
-        goal = self.robot.in_map(place)
-        done = self.go_to(np.array([*goal, np.arctan2(*(goal - self.pose[:2])[::-1])]))
-        return done and bool(np.linalg.norm(self.robot.pose[:2] - place) <= ARRIVED_M)
+        """Whether it truly gets to an (x, y) place. When Nav2 gives up, it looks at what blocks the way."""
+        goal, explorer = self.robot.in_map(place), Explorer(config_for(self.robot.rig).robot)
+        for looks in range(_LOOKS + 1):
+            if self.go_to(np.array([*goal, np.arctan2(*(goal - self.pose[:2])[::-1])])):
+                arrived = bool(np.linalg.norm(self.robot.pose[:2] - place) <= ARRIVED_M)
+                self.arrived_at_once += arrived and not looks
+                return arrived
+            look = explorer.look_at_blockage(self.ground, self._position, goal, np.array(self._trail))
+            if look is None or looks == _LOOKS:
+                break
+            self._take(explorer, look)
+        return False
 
     def explore(self, explorer: Explorer, seconds: float) -> None:
         """Go from look to look until there is none or the time is up."""
         end = self.robot.stamp + seconds
-        while self.robot.stamp < end and (look := explorer.next_look(self.ground, self.camera[:3, 3])):
-            explorer.take(look)
-            self.go_to(np.array([look.x, look.y, look.yaw]), recoveries=1)
-            for _ in range(_MAP_EVERY):
-                self.step(0.0, 0.0)
+        while self.robot.stamp < end and (look := explorer.next_look(self.ground, self._position)):
+            self._take(explorer, look)
 
     def explored(self, spread: float = RADIUS) -> float:
         """Of the floor within `spread` of where the robot's centre can go, the share that is free on its map."""
@@ -144,6 +151,16 @@ class Drive:
         clear &= np.linalg.norm(ends[:, 0] - self.robot.pose[:2], axis=1) > 1.0
         self._walk = ends[np.argmax(clear * np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1))]
         self._person = self._walk[0]
+
+    @property
+    def _position(self) -> Array:
+        return np.array([*self.pose[:2], self.camera[2, 3]])
+
+    def _take(self, explorer: Explorer, look: Look) -> None:
+        explorer.take(look)
+        self.go_to(np.array([look.x, look.y, look.yaw]), recoveries=1)
+        for _ in range(_MAP_EVERY):
+            self.step(0.0, 0.0)
 
     def _follow(self, goal: Array) -> bool:
         follower, way, blocked = Follower(goal[2]), None, 0.0

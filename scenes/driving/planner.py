@@ -11,7 +11,7 @@ import yaml
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.navigation.ground import GroundMap
-from freeocc_ros.navigation.reach import distance_to, spread
+from freeocc_ros.navigation.reach import descend, distance_to, spread
 from freeocc_ros.occupancy.grid import State
 
 _PARAMETERS = yaml.safe_load((Path(__file__).parents[2] / "config/nav2.yaml").read_text())
@@ -53,16 +53,12 @@ class Costmap:
         cost = 252 * np.exp(-_INFLATION["cost_scaling_factor"] * (distances.astype(float) - _INSCRIBED))
         cost = _NEUTRAL + _FACTOR * np.where(distances > _INFLATION["inflation_radius"], 0.0, cost)
         cost[(distances <= _INSCRIBED) | ((ground.cells == State.UNKNOWN) & (not _PLANNER["allow_unknown"]))] = np.inf
-        totals = np.pad(spread(cost, *ground.pixels(start)[::-1]), 1, constant_values=np.inf)
-        reached = np.argwhere(np.isfinite(totals))
-        offsets = ground.centres(reached[:, ::-1] - 1) - goal[:2]
+        totals = spread(cost, *ground.pixels(start)[::-1])
+        reached = np.argwhere(np.isfinite(totals))[:, ::-1]
+        offsets = ground.centres(reached) - goal[:2]
         if not len(reached) or np.abs(offsets[best := np.hypot(*offsets.T).argmin()]).max() > _PLANNER["tolerance"]:
             return None
-        way = [reached[best]]
-        while totals[tuple(way[-1])]:
-            row, column = way[-1]
-            way.append(way[-1] + divmod(totals[row - 1 : row + 2, column - 1 : column + 2].argmin(), 3) - 1)
-        return ground.centres(np.array(way)[::-1, ::-1] - 1)
+        return ground.centres(descend(totals, reached[best]))
 
 
 class Follower:

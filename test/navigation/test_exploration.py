@@ -112,3 +112,13 @@ def test_a_look_turns_to_untagged_surface_and_counts_as_taken_once_the_robot_was
     grid.apply(replace(update, stamp=1.0, position=np.array([look.x, look.y, 0.8])))
     later = finder.next_look()
     assert (later.x, later.y, later.yaw) != (look.x, look.y, look.yaw)
+
+
+def test_a_robot_looks_at_the_ghost_in_a_doorway_that_it_has_driven_through():
+    ground, goal, trail = corridor(12), np.array([5.0, 0.5]), np.linspace((1.0, 2.0), (4.0, 2.0), 30)
+    explorer, camera = Explorer(RobotConfig()), np.array([1.0, 0.5, 0.5])
+    assert explorer.look_at_blockage(ground, camera, goal, trail) is None
+    ground.cells[36:44, 39] = State.OCCUPIED
+    look = explorer.look_at_blockage(ground, camera, goal, trail)
+    assert look.x < 1.6
+    assert abs(look.yaw - np.arctan2(2.0 - look.y, 2.0 - look.x)) < 0.5

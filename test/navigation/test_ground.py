@@ -10,7 +10,8 @@ from freeocc_ros.navigation.building import building_graph
 from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.ground import GroundMapper, ground_map
 from freeocc_ros.occupancy.grid import State, VoxelGrid
-from scenes.interior import FLOOR
+from scenes.interior import FLOOR, Palette, slab, wall
+from scenes.scene import Scene
 from scenes.layouts import furnished_room, stair_room, twin_rooms
 from scenes.paths import aimed, look_at
 from scenes.shapes import Paint, block
@@ -123,3 +124,16 @@ def test_submaps_are_linked_through_doors_and_not_through_walls_or_floors():
     graph = building_graph(mapper.grid, {s.id: s.trail for s in mapper.gaussians.state().fragments[0].submaps})
     assert graph.links.tolist() == [[0, 1], [0, 2], [1, 3], [4, 5]]
     assert graph.storeys.tolist() == [0, 0, 0, 0, 1, 1]
+
+
+def test_a_room_behind_a_wall_keeps_its_floor_when_drift_has_put_it_a_little_higher():
+    scene, palette = Scene(), Palette(0)
+    scene.add("floors", slab((-3, -2), (0, 2), FLOOR, PAINT), slab((0, -2), (3, 2), FLOOR + 0.04, PAINT))
+    scene.add("wall", wall((0, -2), (0, 2), palette))
+    ramp = [((-1.5 + 0.3 * n, 2), (-1.2 + 0.3 * n, 3), FLOOR + 0.004 * n) for n in range(10)]
+    scene.add("way round", *(slab(*part, PAINT) for part in ramp))
+    mapper = Mapper().look(scene, *look_round(1.5, 0), *look_round(0, 2.5), *look_round(-1.5, 0))
+    follower = GroundMapper(mapper.grid, ROBOT)
+    for pose in look_round(-0.8, -1.0):
+        assert not (states_over(follower.current(), (0.5, -1.5), (2.5, 1.5)) == State.OCCUPIED).any()
+        mapper.look(scene, pose)

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.frames import Viewpoint
 from freeocc_ros.navigation.goals import GoalFinder
+from freeocc_ros.navigation.ground import ground_map
 from freeocc_ros.occupancy.grid import State
-from scenes.interior import FLOOR, crate
+from scenes.interior import FLOOR, crate, table
 from scenes.paths import aimed, look_at
 from scenes.sensor import noisy_depth
 from scenes.shapes import Paint, cylinder
@@ -102,3 +104,11 @@ def test_a_person_who_walks_beside_the_robot_leaves_nothing_where_it_has_looked_
         mapper.look(scene, aimed((x, 0.0, 1.0), 0.0, 0.3), moving="person" if masked else None)
     mapper.look(hall(), *[look_at((x, -0.3, 1.0), (x - 3.0, 0.6, 0.1)) for x in np.arange(5.5, 0.0, -0.2)])
     assert not (under(saved(mapper), (-0.8, 0.4), (3.5, 0.8)) == State.OCCUPIED).any()
+
+
+def test_a_new_table_that_is_seen_edge_on_is_not_free_inside_its_rim():
+    scene = hall(table=table(2.0, 0.0, (0.8, 1.0, 0.72), PAINT))
+    circle = [look_at((2 + 2.2 * np.cos(t), 2.2 * np.sin(t), 0.68), (2, 0, 0.68)) for t in np.arange(0, 6.2, 0.4)]
+    mapper = Mapper(noise=True).look(hall(), *circle).look(scene, *circle)
+    ground = ground_map(mapper.grid, RobotConfig(height=0.8))
+    assert not (under(ground, (1.62, -0.48), (2.38, 0.48)) == State.FREE).any()
