@@ -24,14 +24,20 @@ def background_worker(niceness: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, initializer=stand_back)
 
 
-def in_parallel(loop: Callable[..., None], seconds: float, *arguments: Any) -> None:
+def in_parallel(
+    loop: Callable[..., None], seconds: float, *arguments: Any, meanwhile: Callable[[], None] = lambda: None
+) -> None:
     """Run a compiled loop here and on idle cores. Its first argument is a counter, from which it claims its work.
 
-    `seconds` is a rough estimate of that work. A helper that has not started by the end is not waited for.
+    `seconds` is a rough estimate of that work. This thread joins in after `meanwhile`. A helper that has not started by
+    the end is not waited for.
     """
     counter = np.zeros(1, np.int64)
     helpers = [_helpers.submit(loop, counter, *arguments) for _ in range(min(CORES, int(seconds / _WORTH_S)) - 1)]
-    loop(counter, *arguments)
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        meanwhile()
+        loop(counter, *arguments)
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

@@ -71,9 +71,11 @@ class Fragment:
         self._saved_submaps = set(self.submaps)
 
     def fuse(self, submap: Submap, seen: DepthView, integrator: Integrator, sensor: str) -> None:
-        for space in self._withdrawals[sensor].of(self.blocks, seen):
-            self.withdraw(space)
-        visited, free, passed = integrator.integrate(self.blocks, seen)
+        def withdraw_hidden() -> None:
+            for space in self._withdrawals[sensor].of(self.blocks, seen):
+                self.withdraw(space)
+
+        visited, free, passed = integrator.integrate(self.blocks, seen, withdraw_hidden)
         submap.swept.add(free)
         widen(submap.box, visited, 0)
         for space in self._corroboration.review(self.blocks, seen, passed):

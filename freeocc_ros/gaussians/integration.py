@@ -1,5 +1,6 @@
 """One view into the block map. One iteration owns a block, so the number of threads changes nothing."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,11 @@ from freeocc_ros.gaussians.sampling import SAMPLE, sample
 from freeocc_ros.gaussians.table import GAUSSIAN, Table, prune, room_after_growth
 from freeocc_ros.map.layers import BlockMap
 
-_FREE, _NEW, _PASSED, _THIN = range(4)
-"""The masks that a visit leaves: observed free, newly filled in free space, seen through, and too thin to tell."""
+_FREE, _PASSED, _THIN, _NEW = range(4)
+"""The masks that a visit leaves: observed free, seen through, too thin to tell, and newly filled in free space."""
 
 _BLOCKS_PER_CLAIM = 4
-_PIXEL_S, _SAMPLE_S, _BLOCK_S, _NEW_BLOCK_S = 1e-9, 2e-8, 4e-7, 3e-7  # rough costs
+_PIXEL_S, _SAMPLE_S, _BLOCK_S, _DOUBT_S = 1e-9, 2e-8, 4e-7, 1e-7  # rough costs
 
 
 class _Work(NamedTuple):
@@ -42,9 +43,14 @@ class Integrator:
     def __init__(self) -> None:
         self._samples, self._homes = np.zeros((0, 0), SAMPLE), np.zeros((0, 0), np.uint32)
 
-    def integrate(self, blocks: BlockMap, seen: DepthView) -> tuple[Array, SweptBlocks, SweptBlocks]:
-        """Returns the (V, 3) blocks that were visited, the voxels that were observed free, and those seen through."""
-        visits = self._plan(seen)
+    def integrate(
+        self, blocks: BlockMap, seen: DepthView, first: Callable[[], None] = lambda: None
+    ) -> tuple[Array, SweptBlocks, SweptBlocks]:
+        """Returns the (V, 3) blocks that were visited, the voxels that were observed free, and those seen through.
+
+        `first` may change the map, while other threads already sample the image.
+        """
+        visits = self._plan(seen, first)
         rows, masks = blocks.add(visits.blocks), np.zeros((4, len(visits.blocks), SIDE), np.uint64)
         blocks.reserve(_most_growth(blocks["headers"], rows, visits.starts))
         blocks.revision += 1
@@ -54,21 +60,24 @@ class Integrator:
         in_parallel(_visit, seconds, table, blocks.select(Evidence), seen, work)
 
         # The halo pass: what needs a look into neighbouring blocks.
-        free, new, passed, thin = (SweptBlocks(*_not_empty(visits.blocks, mask)) for mask in masks)
-        in_parallel(_doubt_new, _NEW_BLOCK_S * len(new.blocks), table, view, blocks.index.find(new.blocks), new.bits)
+        in_parallel(_doubt_new, _DOUBT_S * len(rows), table, view, rows, masks[_NEW])
+        named, counts = _drop_empty(visits.blocks, masks[:_NEW])
+        free, passed, thin = (SweptBlocks(named[i, :count], masks[i, :count]) for i, count in enumerate(counts))
         if len(thin.blocks) and len(passed.blocks):
             gone = VoxelSet(passed)
             miss_rims(table, thin.blocks, thin.bits, gone.index.table, gone.bits, view["stamp"], blocks.revision)
         return visits.blocks, free, passed
 
-    def _plan(self, seen: DepthView) -> Visits:
+    def _plan(self, seen: DepthView, meanwhile: Callable[[], None]) -> Visits:
         if not seen.colour.size:
             seen = seen._replace(colour=np.full((*seen.depth.shape, 3), UNSEEN_GREY, np.uint8))
         shape = len(seen.tiles), TILE * seen.depth.shape[1]
         if self._samples.shape != shape:
             self._samples, self._homes = np.empty(shape, SAMPLE), np.empty(shape, np.uint32)
         box, counts = bounding_box(seen.camera, float(seen.camera["max_range"])), np.empty(shape[0], np.int64)
-        in_parallel(sample, _PIXEL_S * seen.depth.size, seen, box, self._samples, self._homes, counts)
+        in_parallel(
+            sample, _PIXEL_S * seen.depth.size, seen, box, self._samples, self._homes, counts, meanwhile=meanwhile
+        )
         return plan_visits(seen.camera, seen.tiles, box, self._homes, counts)
 
 
@@ -155,13 +164,15 @@ def _doubt_new(counter: Array, table: Table, view: Array, rows: Array, masks: Ar
 
 
 @compiled
-def _not_empty(blocks: Array, masks: Array) -> tuple[Array, Array]:
-    kept, bits, count = np.empty_like(blocks), np.empty_like(masks), 0
-    for i in range(len(blocks)):
-        either = np.uint64(0)
-        for word in range(SIDE):
-            bits[count, word] = masks[i, word]
-            either |= masks[i, word]
-        kept[count, 0], kept[count, 1], kept[count, 2] = blocks[i, 0], blocks[i, 1], blocks[i, 2]
-        count += either != 0
-    return kept[:count], bits[:count]
+def _drop_empty(blocks: Array, masks: Array) -> tuple[Array, Array]:
+    """Moves each kind of mask's used rows to its front. Returns their blocks, and how many there are."""
+    named, counts = np.empty((len(masks), len(blocks), 3), np.int32), np.zeros(len(masks), np.int64)
+    for kind in range(len(masks)):
+        for i in range(len(blocks)):
+            either, at = np.uint64(0), counts[kind]
+            for word in range(SIDE):
+                masks[kind, at, word] = masks[kind, i, word]
+                either |= masks[kind, i, word]
+            named[kind, at, 0], named[kind, at, 1], named[kind, at, 2] = blocks[i, 0], blocks[i, 1], blocks[i, 2]
+            counts[kind] += either != 0
+    return named, counts

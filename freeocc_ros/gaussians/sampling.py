@@ -1,6 +1,6 @@
 """Chooses the pixels to fuse: a sparse lattice for the shape of things, and the first of each voxel for thin ones."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,46 +39,77 @@ _SPARE_PIXEL_M = 0.004
 """Where a voxel spans more pixels than this, and each is smaller than that, every second row is enough to find it."""
 
 
+class _Rows(NamedTuple):
+    """One thread's scratch, as wide as the image."""
+
+    across: Array  # each column's slope
+    starts: Array  # each column's `_lattice_start`
+    depths: Array
+    tags: Array  # with one more at each end
+    above: Array  # those of the row before
+    marks: Array  # uint8
+    words: Array  # the same bytes
+    columns: Array  # that were chosen
+    known: Array  # a cache of the tags that have a sample
+
+
 @compiled
 def sample(counter: Array, seen: DepthView, box: Array, samples: Array, homes: Array, counts: Array) -> None:
     """Fill each band's row of `samples`, and of `homes` with their blocks, numbered within a (2, 3) box of blocks.
 
     Every region of one voxel has a first pixel, unlike those to its left and above, so no thin thing is missed.
     """
-    view, (height, width) = seen.camera, seen.depth.shape
+    view, width = seen.camera, seen.depth.shape[1]
+    across, starts, depths = np.empty(width, F), np.empty(width, F), np.empty(width, F)
     tags, above, known = np.empty(width + 2, np.int32), np.empty(width + 2, np.int32), np.empty(_REMEMBERED, np.int32)
-    depths, columns, marks = (
-        np.empty(width, F),
-        np.empty(width + 1, np.uint32),
-        np.zeros(-(-width // 64) * 64, np.uint8),
-    )
-    across, reach = np.empty(width, F), view["voxel"] * min(view["fx"], view["fy"])
-    starts, words = np.empty(width, F), marks.view(np.uint64)
+    marks, columns = np.zeros(-(-width // 64) * 64, np.uint8), np.empty(width + 1, np.uint32)
     for u in range(width):
-        across[u], starts[u] = (u - view["cx"]) / view["fx"], _lattice_start(u + 5 * view["phase"], reach)
-    dense_within = min(reach / _SPARE_PIXELS, _SPARE_PIXEL_M * view["fy"])
+        across[u], starts[u] = (u - view["cx"]) / view["fx"], _lattice_start(u + 5 * view["phase"], _reach(view))
+    rows = _Rows(across, starts, depths, tags, above, marks, marks.view(np.uint64), columns, known)
     band = claim(counter, 1)
     while band < len(counts):
         summarise_band(seen.clearing, band, seen.nearest, seen.tiles)
-        step = 2 if min(seen.tiles[band, :, 1].max(), view["max_range"]) < dense_within else 1
-        tags[:], above[:], known[:], count = _NO_VOXEL, _NO_VOXEL, _NO_VOXEL, 0
-        for v in range(band * TILE + view["phase"] % step, min((band + 1) * TILE, height), step):
-            tags, above = above, tags
-            rays, start = _rays(view, box, v), _lattice_start(v + 3 * view["phase"], reach)
-            prefetch_all(seen.colour[v, : width // 2])
-            _drop_lone_pixels(seen.depth, v, view["max_range"], depths)
-            prefetch_all(seen.colour[v, width // 2 :])
-            _tag_row(rays, depths, across, tags[1:-1])
-            _mark(tags, above, depths, starts, start, marks)
-            chosen = columns[: _choose(words, tags, depths, starts, start, known, columns)]
-            _describe(seen, v, chosen, rays, across, starts, start, box, samples[band, count:], homes[band, count:])
-            count += len(chosen)
-        counts[band], band = count, claim(counter, 1)
+        counts[band], band = _sample_band(seen, band, box, rows, samples[band], homes[band]), claim(counter, 1)
+
+
+@compiled_in_place
+def _sample_band(seen: DepthView, band: int, box: Array, rows: _Rows, samples: Array, homes: Array) -> int:
+    view, (height, width), reach, farthest, count = seen.camera, seen.depth.shape, _reach(seen.camera), F(0), 0
+    across, starts, depths, tags, above, marks, words, columns, known = rows
+    for tile in range(seen.tiles.shape[1]):
+        farthest = max(farthest, min(seen.tiles[band, tile, 1], view["max_range"]))
+    step = 2 if farthest < min(reach / _SPARE_PIXELS, _SPARE_PIXEL_M * view["fy"]) else 1
+    for each in (tags, above, known):
+        _forget(each)
+    for v in range(band * TILE + view["phase"] % step, min((band + 1) * TILE, height), step):
+        tags, above = above, tags
+        rays, start = _rays(view, box, v), _lattice_start(v + 3 * view["phase"], reach)
+        prefetch_all(seen.colour[v, : width // 2])
+        _drop_lone_pixels(seen.depth, v, view["max_range"], depths)
+        prefetch_all(seen.colour[v, width // 2 :])
+        _tag_row(rays, depths, across, tags[1:-1])
+        _mark(tags, above, depths, starts, start, marks)
+        chosen = columns[: _choose(words, tags, depths, starts, start, known, columns)]
+        _describe(seen, v, chosen, rays, across, starts, start, box, samples[count:], homes[count:])
+        count += len(chosen)
+    return count
+
+
+@inlined
+def _forget(tags: Array) -> None:
+    for i in range(len(tags)):
+        tags[i] = _NO_VOXEL
+
+
+@inlined
+def _reach(view: Any) -> Any:
+    """The pixels that a voxel spans at one metre."""
+    return view["voxel"] * min(view["fx"], view["fy"])
 
 
 @inlined
 def _lattice_start(index: int, reach: float) -> Any:
-    """The depth beyond which a row or a column is on the lattice. A voxel spans `reach` pixels at one metre."""
+    """The depth beyond which a row or a column is on the lattice."""
     step = index & -index if index & 7 else 8
     return F(np.inf if step == 1 else 0.0 if step == 8 else reach / (2 * step * SAMPLES_PER_VOXEL))
 
@@ -169,7 +200,7 @@ def _describe(
     homes: Array,
 ) -> None:
     view, depths, colours = seen.camera, seen.depth[v], seen.colour[v]
-    reach, rows, layers = view["voxel"] * min(view["fx"], view["fy"]), box[1, 1] - box[0, 1], box[1, 2] - box[0, 2]
+    reach, rows, layers = _reach(view), box[1, 1] - box[0, 1], box[1, 2] - box[0, 2]
     step_2, step_4 = _lattice_start(2, reach), _lattice_start(4, reach)
     pixel = F(1.0 / (view["fx"] * view["fy"] * view["voxel"] ** 2))  # its area at one metre
     fine_range = F(FINE_RANGE_M if view["voxel"] >= 2 * FINEST_CELL_M else 0.0)

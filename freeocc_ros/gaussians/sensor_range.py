@@ -18,7 +18,7 @@ class SensorRange:
 
     def split(self, camera: Camera, depth: Array) -> tuple[Array, Array]:
         """The readings, and the depth up to which each ray is empty."""
-        sample = depth[::TEXEL, ::TEXEL]  # less than a texel clears nothing
+        sample = depth[::TEXEL]  # less than a texel clears nothing
         if (farthest := float(sample.max())) < NO_RETURN_M:
             self._depth, self._distance = max(self._depth, farthest), max(self._distance, farthest)
             return depth, depth
