@@ -59,7 +59,9 @@ def from_snapshot(mapper):
 
 @pytest.mark.parametrize("noise", [False, True])
 def test_a_walker_is_an_obstacle_at_each_step_and_leaves_no_wake(noise):
-    mapper = Mapper({"robot.height": 1.0}, noise=noise).look(EMPTY, *[FACING] * 3)
+    # From one place alone, the holes along an edge behind would leave some of the band unseen.
+    aside = [look_at((1.0, y, 1.0), (-2.0, 0.2, 0.2)) for y in (-0.3, 0.3)]
+    mapper = Mapper({"robot.height": 1.0}, noise=noise).look(EMPTY, *aside, FACING)
     ground, steps = GroundMapper(mapper.grid, mapper.config.robot), [with_person(y) for y in (-0.6, 0.0, 0.6)]
 
     def cell_at(scene):
