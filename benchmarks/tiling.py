@@ -29,11 +29,15 @@ def tiled(state: MapState, copies: int, gap: int = 0) -> MapState:
         for submap in main.submaps
     ]
     features = (np.concatenate([column] * copies) for column in (patches.codes, patches.scales, patches.weights))
+    crops = [replace(crop, patches=crop.patches + np.int32(first)) for first in patch_ids for crop in patches.crops]
+    crops = [replace(crop, id=id) for id, crop in enumerate(crops)]
     return replace(
         state,
         next_keyframe_id=(gap + copies) * state.next_keyframe_id,
         fragments=[replace(main, gaussians=gaussians.ravel(), cells=cells, submaps=submaps, free=None)],
-        patches=PatchUpdate(patches.encoder, True, (patches.ids + patch_ids[:, None]).ravel().astype("i4"), *features),
+        patches=PatchUpdate(
+            patches.encoder, True, (patches.ids + patch_ids[:, None]).ravel().astype("i4"), *features, [], crops
+        ),
     )
 
 

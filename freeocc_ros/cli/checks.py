@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from freeocc_ros.nodes.tools.probe import CameraReport
 
 _GEOMETRY_MODULES = ("cv2", "gtsam", "numba", "PIL", "plyfile", "rosbags", "scipy.spatial")
-_SEMANTIC_MODULES = ("torch", "tokenizers")
+_SEMANTIC_MODULES = ("torch", "tokenizers", "onnx", "freeocc_ros.semantics.int8_runtime")
 _SLOWEST_RATE_HZ = 5.0
 
 
@@ -48,7 +48,7 @@ def model(config: Config) -> Iterator[Finding]:
     text = TextEncoder(name).encode(["a chair"])[0]
     encoder = ImageEncoder(name, config.device)
     start = time.perf_counter()
-    features = encoder.encode(np.full((480, 640, 3), 128, np.uint8), config.semantics.resolution)
+    features, _ = encoder.encode(np.full((480, 640, 3), 128, np.uint8), config.semantics.resolution)
     seconds = time.perf_counter() - start
     if features.shape[-1] != len(text) or not np.isfinite(features @ text).all():
         raise UserError(f"{name} gives unusable features. Fetch it again, or set semantics.model to another.")

@@ -12,6 +12,18 @@ _LARGEST_CODE = 127
 
 
 @dataclass(frozen=True)
+class Crop:
+    """An encoded view, or a close-up from one. With no patches, it clears the crop of its id."""
+
+    id: int
+    patches: Array = field(default_factory=lambda: np.zeros(0, np.int32))  # (P,) the ids of those that it shows
+    boxes: Array = field(default_factory=lambda: np.zeros((0, 4), np.uint8))  # left, top, right, bottom of each, of 255
+    code: Array = field(default_factory=lambda: np.zeros(0, np.int8))  # (D,); times `scale`, the embedding of all of it
+    scale: float = 0.0
+    picture: Array = field(default_factory=lambda: np.zeros(0, np.uint8))  # the bytes of a JPEG
+
+
+@dataclass(frozen=True)
 class PatchUpdate:
     """From the gaussian stage to the query stage, and into the map file. Each row replaces the patch that it names."""
 
@@ -22,6 +34,7 @@ class PatchUpdate:
     scales: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # (P,)
     weights: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # (P,) how well seen; 0 clears a patch
     names: list[str] = field(default_factory=list)  # what the namer has called things; only ever data
+    crops: list[Crop] = field(default_factory=list)
 
 
 def quantise(features: Array) -> tuple[Array, Array]:

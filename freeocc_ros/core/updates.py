@@ -116,3 +116,5 @@ class FeatureView:
     depth: Array  # (H, W) float32, a reduced copy that tells which Gaussians were in sight
     features: Array  # (rows, columns, D) float16, an even grid over the whole image
     names: list[str] = field(default_factory=list)  # of things that the namer has newly seen
+    embedding: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # (D,) of the whole image, if it is kept
+    picture: Array = field(default_factory=lambda: np.zeros(0, np.uint8))  # the bytes of a small JPEG of it

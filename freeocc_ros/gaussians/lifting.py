@@ -20,12 +20,13 @@ _REACH_NORMAL = 1.0  # the distance between unit vectors 60° apart
 _REACH_COLOUR = 12.0
 _STRAYED = 1.5  # reaches, in place and colour, beyond which a Gaussian leaves its patch
 _NEAREST_M = 0.1
+_MOST_TOKENS_PER_RADIAN = 40.0  # a closer zoom adds no detail, and loses context
 _SPILL_TOKENS = 1.5  # how far a thing's features spill onto what is behind it
 _CLUTTER_PENALTY = 9.0  # with a ninth of its surroundings hidden, a Gaussian counts for 1/e
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """The Gaussians that a view sees, in its camera's axes."""
 
     rows: Array  # (S,) into the Gaussians that were offered
@@ -37,7 +38,7 @@ class Sighting:
     clutter: Array  # (S,) the share of the tokens around each that shows something in front of it
 
 
-def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sighting:
+def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Observation:
     camera, noise = view.camera, DepthNoise()
     points = transform(np.linalg.inv(pose), gaussians["mean"])
     rows = np.flatnonzero(points[:, 2] > _NEAREST_M)
@@ -52,15 +53,16 @@ def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Sigh
     normals = _normals(surface)[v, u]
     token = camera.width / view.features.shape[1], camera.height / view.features.shape[0]
     clutter = _clutter(surface, u, v, normals, _SPILL_TOKENS * np.array(token))
+    sharpness = min(camera.fx / token[0], _MOST_TOKENS_PER_RADIAN)
     colours = perceptual(gaussians["colour"][rows])
-    return Sighting(rows, points[rows], pixels[seen], normals, colours, camera.fx / token[0] / z[seen], clutter)
+    return Observation(rows, points[rows], pixels[seen], normals, colours, sharpness / z[seen], clutter)
 
 
-def group(sighting: Sighting, patches: Array, voxel: float) -> tuple[Array, Array]:
+def group(observation: Observation, patches: Array, voxel: float) -> tuple[Array, Array]:
     """The patches in sight, and each Gaussian's group: an index into those, or past them for a new patch."""
-    reaches = np.minimum(_REACH_TOKENS / sighting.tokens_per_metre, _LONGEST_REACH_M)
+    reaches = np.minimum(_REACH_TOKENS / observation.tokens_per_metre, _LONGEST_REACH_M)
     reaches = np.maximum(reaches, _SHORTEST_REACH_VOXELS * voxel)
-    traits = np.hstack([sighting.points, sighting.colours / _REACH_COLOUR, sighting.normals / _REACH_NORMAL])
+    traits = np.hstack([observation.points, observation.colours / _REACH_COLOUR, observation.normals / _REACH_NORMAL])
     tagged = patches != UNTAGGED
     tagged[tagged] = ~_strayed(traits[tagged], reaches[tagged], patches[tagged])
     groups = np.full(len(patches), UNTAGGED, np.int64)
@@ -69,15 +71,28 @@ def group(sighting: Sighting, patches: Array, voxel: float) -> tuple[Array, Arra
     return known, groups
 
 
-def pool(view: FeatureView, sighting: Sighting, groups: Array, count: int) -> tuple[Array, Array]:
+def pool(view: FeatureView, observation: Observation, groups: Array, count: int) -> tuple[Array, Array]:
     """Each group's mean embedding in this view, and the weight that it deserves."""
     rows, columns, width = view.features.shape
-    tokens = (sighting.pixels + 0.5) * (columns / view.camera.width, rows / view.camera.height) - 0.5
+    tokens = (observation.pixels + 0.5) * (columns / view.camera.width, rows / view.camera.height) - 0.5
     tokens = np.clip(tokens, 0, (columns - 1, rows - 1))
     shares = np.zeros((count, rows * columns), np.float32)
-    _spread(tokens, sighting.tokens_per_metre * np.exp(-_CLUTTER_PENALTY * sighting.clutter), groups, columns, shares)
+    _spread(
+        tokens, observation.tokens_per_metre * np.exp(-_CLUTTER_PENALTY * observation.clutter), groups, columns, shares
+    )
     weights = shares.sum(axis=1)
     return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], weights
+
+
+def boxes(view: FeatureView, observation: Observation, groups: Array, count: int, voxel: float) -> Array:
+    """(count, 4) uint8: left, top, right and bottom of each group in the view, whose sides are 255."""
+    camera = view.camera
+    radii = 0.4 * voxel * camera.fx / observation.points[:, 2:]
+    low, high = np.full((count, 2), np.inf), np.zeros((count, 2))
+    np.minimum.at(low, groups, observation.pixels + 0.5 - radii)
+    np.maximum.at(high, groups, observation.pixels + 0.5 + radii)
+    shares = np.hstack([low, high]) / np.tile((camera.width, camera.height), 2)
+    return np.asarray(np.rint(255 * np.clip(shares, 0, 1)), np.uint8)
 
 
 def _strayed(traits: Array, reaches: Array, patches: Array) -> Array:

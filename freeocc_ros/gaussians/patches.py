@@ -5,10 +5,11 @@ import numpy as np
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.paging import pager
-from freeocc_ros.core.patches import PatchUpdate, dequantise, quantise
+from freeocc_ros.core.patches import Crop, PatchUpdate, dequantise, quantise
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.updates import UNTAGGED, FeatureView
 from freeocc_ros.gaussians import lifting
+from freeocc_ros.gaussians.crops import CropTable
 
 _FORGETTING = 0.05
 """Each view of a patch discounts its past by this share, so that weights level off and patches adapt."""
@@ -22,6 +23,7 @@ class PatchTable:
         self._voxel = voxel
         self._encoder = snapshot.encoder
         self._names = dict.fromkeys(snapshot.names)
+        self._crops = CropTable(snapshot.crops)
         self._codes = np.zeros((0, snapshot.codes.shape[1]), np.int8)
         self._scales = np.zeros(0, np.float32)
         self._weights = np.zeros(0, np.float32)  # 0 marks a free row
@@ -34,18 +36,22 @@ class PatchTable:
         """Add a view, taken from `pose`, to the patches of the Gaussians that it sees. Returns all their patch ids."""
         self._adopt(view)
         patches = np.array(gaussians["patch"], np.int32)
-        sighting = lifting.sight(view, pose, gaussians, self._voxel)
-        if not len(sighting.rows):
+        observation = lifting.sight(view, pose, gaussians, self._voxel)
+        if not len(observation.rows):
             return patches
-        known, groups = lifting.group(sighting, patches[sighting.rows], self._voxel)
+        known, groups = lifting.group(observation, patches[observation.rows], self._voxel)
         ids = np.concatenate([known, self._free_rows(int(groups.max()) + 1 - len(known))])
-        patches[sighting.rows] = ids[groups]
+        patches[observation.rows] = ids[groups]
 
-        features, weights = lifting.pool(view, sighting, groups, len(ids))
+        features, weights = lifting.pool(view, observation, groups, len(ids))
         past = self._weights[ids] * (1 - _FORGETTING)
         share = (weights / (weights + past))[:, None]
         mean = share * features + (1 - share) * dequantise(self._codes[ids], self._scales[ids])
         self._write(ids, *quantise(mean), weights + past)
+        if len(view.embedding):
+            (code,), (scale,) = quantise(view.embedding[None])
+            boxes = lifting.boxes(view, observation, groups, len(ids), self._voxel)
+            self._crops.add(Crop(0, ids.astype(np.int32), boxes, code, float(scale), view.picture))
         return patches
 
     def keep(self, used: Array) -> None:
@@ -55,21 +61,23 @@ class PatchTable:
         self._weights[unused] = 0.0
         self._changed |= unused
         self._unsaved |= unused
+        self._crops.keep(self._weights > 0)
 
     def changes(self) -> PatchUpdate:
         """The patches that changed since the last call."""
         ids = np.flatnonzero(self._changed)
         self._changed[ids] = False
-        return self._update(ids, complete=False)
+        return self._update(ids, self._crops.changes(), complete=False)
 
     def snapshot(self) -> PatchUpdate:
-        return self._update(np.flatnonzero(self._weights), complete=True)
+        return self._update(np.flatnonzero(self._weights), self._crops.snapshot(), complete=True)
 
     def unsaved(self) -> PatchUpdate:
-        return self._update(np.flatnonzero(self._unsaved), complete=False)
+        return self._update(np.flatnonzero(self._unsaved), self._crops.unsaved(), complete=False)
 
     def mark_saved(self) -> None:
         self._unsaved[:] = False
+        self._crops.mark_saved()
 
     def _adopt(self, view: FeatureView) -> None:
         if not self._encoder:
@@ -98,6 +106,6 @@ class PatchTable:
         for part in pager.in_parts(len(ids), codes.shape[1]):
             self._codes[ids[part]] = codes[part]
 
-    def _update(self, ids: Array, complete: bool) -> PatchUpdate:
+    def _update(self, ids: Array, crops: list[Crop], complete: bool) -> PatchUpdate:
         rows = pager.take(self._codes, ids), self._scales[ids], self._weights[ids]
-        return PatchUpdate(self._encoder, complete, ids.astype(np.int32), *rows, list(self._names))
+        return PatchUpdate(self._encoder, complete, ids.astype(np.int32), *rows, list(self._names), crops)

@@ -1,10 +1,9 @@
 """The layers that both towers of a model are made of, run straight from the memory-mapped checkpoint.
 
-On a CPU, NumPy runs them: importing torch and open_clip takes seconds and 700 MB. On a GPU, torch runs the same lines.
-Tests hold the towers to open_clip's output.
+NumPy or, on a GPU, torch runs these lines in float32, and tests hold them to open_clip's output. On a CPU, most of the
+work goes to their int8 twins in int8_graph.py.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,8 @@ class Transformer:
     weights: dict[str, Any]
     heads: int
     epsilon: float
-    activation: Sequence[float]
+    activation: tuple[float, ...]
+    causal: bool = False  # whether a token attends only to those up to itself
     library: Any = np
 
     @property
@@ -37,11 +37,11 @@ class Transformer:
         count = sum(name.endswith(".ln_1.weight") for name in self.weights)
         return [f"transformer.resblocks.{index}." for index in range(count)]
 
-    def block(self, state: Any, name: str, bias: Any = None, kept: Any = ...) -> Any:
-        """(N, length, width) tokens through one block. Only the results for `state[kept]` are made."""
+    def block(self, state: Any, name: str) -> Any:
+        """(N, length, width) tokens through one block."""
         queries, keys, values = self.project(state, name)
-        attended = self.attend(queries, keys, values, bias)
-        state = state[kept] + self.linear(attended[kept], name + "attn.out_proj.")
+        mask = np.triu(np.full((state.shape[1],) * 2, -np.inf, np.float32), 1) if self.causal else None
+        state = state + self.linear(self.attend(queries, keys, values, mask), name + "attn.out_proj.")
         return state + self.mlp(self.norm(state, name + "ln_2."), name + "mlp.")
 
     def project(self, state: Any, name: str) -> list[Any]:

@@ -14,7 +14,7 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Keyframe, OdometryFix, PoseCorrection, Viewpoint
-from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import SPLAT, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.nodes.client import Client
@@ -97,7 +97,10 @@ class Maker:
     def patches(self):
         count = self.count()
         ids, codes = self.rng.integers(0, 999, count, np.int32), self.rng.integers(-127, 128, (count, 7), np.int8)
-        return PatchUpdate("model", self.flag(), ids, codes, *self.rng.random((2, count), np.float32), self.names())
+        boxes, picture = self.rng.integers(0, 256, (count, 4), np.uint8), self.rng.integers(0, 256, 9, np.uint8)
+        crops = [Crop(3), *(Crop(4, ids, boxes, code, 0.5, picture) for code in codes[:1])]
+        numbers = self.rng.random((2, count), np.float32)
+        return PatchUpdate("model", self.flag(), ids, codes, *numbers, self.names(), crops)
 
     def blocks(self, stamp=None):
         coordinates = np.unique(self.rng.integers(-9, 9, (self.count(), 3)), axis=0)

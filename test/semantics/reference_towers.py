@@ -20,19 +20,22 @@ def open_clip_model(name):
 
 
 @torch.inference_mode()
-def dense_features(name, colour):
-    """Of a square image whose side is a multiple of 16."""
+def image_embeddings(name, colour):
+    """Of the tokens and of the whole of a square image, whose side is a multiple of 16."""
     _, preparation = model_files.read_config(model_files.download(name))
     scaled = (torch.from_numpy(colour) / 255 - torch.tensor(preparation["mean"])) / torch.tensor(preparation["std"])
     tower, pixels, count = open_clip_model(name).visual, scaled.permute(2, 0, 1)[None], len(colour) // 16
-    features = siglip(tower.trunk, pixels, count) if hasattr(tower, "trunk") else naclip(tower, pixels, count)
-    return functional.normalize(features, dim=-1).reshape(count, count, -1).numpy()
+    features, whole = siglip(tower.trunk, pixels, count) if hasattr(tower, "trunk") else naclip(tower, pixels, count)
+    return functional.normalize(features, dim=-1).reshape(count, count, -1).numpy(), functional.normalize(
+        whole
+    ).numpy()[0]
 
 
 def siglip(trunk, pixels, count):
     tokens = trunk.patch_embed.proj(pixels).flatten(2).transpose(1, 2)
     tokens = tokens + resample_abs_pos_embed(trunk.pos_embed, [count, count], num_prefix_tokens=0)
-    return trunk.attn_pool(trunk.norm(trunk.blocks(tokens)).transpose(0, 1))  # each token as an image of its own
+    tokens = trunk.norm(trunk.blocks(tokens))
+    return trunk.attn_pool(tokens.transpose(0, 1)), trunk.attn_pool(tokens)  # each token as an image of its own
 
 
 def naclip(tower, pixels, count):
@@ -46,4 +49,5 @@ def naclip(tower, pixels, count):
     places = torch.cartesian_prod(torch.arange(count), torch.arange(count)).float()
     nearness = torch.exp(-0.5 * (torch.cdist(places, places) / 5) ** 2)
     attended = functional.scaled_dot_product_attention(keys, keys, values, nearness)
-    return tower.ln_post(last.attn.out_proj(attended.transpose(0, 1).flatten(1))) @ tower.proj
+    dense = last.attn.out_proj(attended.transpose(0, 1).flatten(1))
+    return tower.ln_post(dense) @ tower.proj, tower.ln_post(last(tokens)[:, 0]) @ tower.proj

@@ -1,6 +1,7 @@
 """With the real models."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,7 @@ from freeocc_ros.semantics.image_encoder import ImageEncoder, siglip_shape
 from freeocc_ros.semantics.namer import Namer, names_in
 from freeocc_ros.semantics.text_encoder import TextEncoder
 from freeocc_ros.semantics.transformer import GELU, TANH_GELU
-from test.semantics.reference_towers import dense_features, open_clip_model
+from test.semantics.reference_towers import image_embeddings, open_clip_model
 
 SIGLIP, CLIP = Config().semantics.model, "timm/vit_base_patch16_clip_224.openai"
 TEXTS = ["a red cup", "Where's the WINDOW?", "une chaise à roulettes", "very " * 90 + "long"]
@@ -49,16 +50,33 @@ def test_text_embeddings_are_open_clips(model, text_encoder):
         reference.attn_mask = torch.full((77, 77), -torch.inf).triu(1)  # a buffer that the checkpoint lacks
     with torch.inference_mode():
         expected = reference.encode_text(tokens, normalize=True).numpy()
-    np.testing.assert_allclose(text_encoder.encode(TEXTS), expected, atol=1e-4)
+    np.testing.assert_allclose(TextEncoder(model, exact=True).encode(TEXTS), expected, atol=1e-4)
+    assert (text_encoder.encode(TEXTS) * expected).sum(axis=1).min() > 0.99
 
 
 @pytest.mark.parametrize("side", [96, 240], ids=["smaller than trained", "larger"])
-def test_dense_features_are_open_clips_by_numpy_and_by_torch(model, table_with_cups, side):
-    colour, encoder = table_with_cups[-side:, -side:].copy(), ImageEncoder(model, "cpu")
-    expected = dense_features(model, colour)
-    np.testing.assert_allclose(encoder.encode(colour, side), expected, rtol=1e-3, atol=5e-5)  # half precision
+def test_image_embeddings_are_open_clips_by_numpy_by_torch_and_nearly_in_int8(model, table_with_cups, side):
+    colour, encoder = table_with_cups[-side:, -side:].copy(), ImageEncoder(model, "cpu", exact=True)
+    expected = image_embeddings(model, colour)
+    by_numpy = encoder.encode(colour, side)
     encoder.move_to_torch("cuda" if torch.cuda.is_available() else "cpu")
-    np.testing.assert_allclose(encoder.encode(colour, side), expected, rtol=1e-3, atol=5e-5)
+    for got, wanted in zip((*by_numpy, *encoder.encode(colour, side)), 2 * expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=5e-5)  # half precision
+    for got, wanted in zip(ImageEncoder(model, "cpu").encode(colour, side), expected, strict=True):
+        assert (got * wanted).sum(axis=-1).mean() > 0.98
+
+
+def test_a_damaged_int8_graph_is_made_again_and_the_runtime_leaves_nothing_behind(tmp_path):
+    check = f"""
+from freeocc_ros.semantics.text_encoder import *
+first = TextEncoder({CLIP!r}).encode(["a cup"])
+(graph,) = model_files.Path({str(tmp_path)!r}).glob("*/*.onnx")
+graph.write_bytes(graph.read_bytes()[:1000])
+assert (TextEncoder({CLIP!r}).encode(["a cup"]) == first).all()
+""".replace(repr(CLIP), repr(str(model_files.download(CLIP))))
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", check], env=os.environ | home).returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["freeocc"]  # with telemetry, a device id would lie there
 
 
 def test_every_siglip_tower_has_timms_heads_and_activation():
@@ -81,7 +99,7 @@ def test_the_cpu_needs_no_torch():
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 )
 def test_tokens_match_the_text_for_what_they_show(model, text_encoder, table_with_cups, device):
-    features = ImageEncoder(model, device).encode(table_with_cups, 288).astype(np.float32)
+    features = ImageEncoder(model, device).encode(table_with_cups, 288)[0].astype(np.float32)
     assert features.shape[:2] == (18, 18)
     np.testing.assert_allclose(np.linalg.norm(features, axis=2), 1, atol=0.01)
     texts = text_encoder.encode(["a cup", "a wooden table", "a bicycle"])

@@ -30,7 +30,8 @@ class ColourEncoder:
         self.device = device
 
     def encode(self, colour, _resolution):
-        return (cv2.resize(colour, (14, 14), interpolation=cv2.INTER_AREA) / 255).astype(np.float16)
+        tokens = cv2.resize(colour, (14, 14), interpolation=cv2.INTER_AREA) / 255
+        return tokens.astype(np.float16), tokens.mean(axis=(0, 1), dtype=np.float32)
 
 
 class Robot:

@@ -8,7 +8,7 @@ from freeocc_ros import msg
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import Viewpoint
-from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.updates import FeatureView
 from freeocc_ros.nodes.messages import fields
 from freeocc_ros.nodes.messages.vectors import time_of
@@ -53,6 +53,8 @@ def write_features(message: msg.Features, view: FeatureView) -> None:
     fields.write_camera(message.camera, view.camera)
     fields.write_image(message.depth, view.depth, "32FC1")
     fields.put(message.features, np.asarray(view.features, np.float16).view(np.uint16))
+    fields.put(message.embedding, view.embedding)
+    fields.write_file(message.picture, view.picture, "jpeg")
 
 
 def read_features(message: msg.Features) -> FeatureView:
@@ -61,7 +63,9 @@ def read_features(message: msg.Features) -> FeatureView:
         raise ValueError("it needs an `encoder`, and `features` that are finite")
     camera, viewpoint = fields.read_camera(message.camera), fields.read_viewpoint(message.viewpoint)
     depth = fields.read_depth(message, camera)
-    return FeatureView(message.encoder, message.keyframe, viewpoint, camera, depth, features, list(message.names))
+    embedding = fields.take(message, "embedding", message.dimensions if len(message.embedding) else 0)
+    rest = features, list(message.names), embedding, fields.read_file(message.picture)
+    return FeatureView(message.encoder, message.keyframe, viewpoint, camera, depth, *rest)
 
 
 def write_patches(message: msg.Patches, update: PatchUpdate) -> None:
@@ -69,12 +73,35 @@ def write_patches(message: msg.Patches, update: PatchUpdate) -> None:
     message.dimensions = update.codes.shape[1]
     for name in ("ids", "codes", "scales", "weights"):
         fields.put(getattr(message, name), getattr(update, name))
+    message.crops = list(map(_crop_message, update.crops))
 
 
 def read_patches(message: msg.Patches) -> PatchUpdate:
-    ids = fields.take(message, "ids", -1)
-    if not ((ids >= 0) & (ids < _MOST_PATCHES)).all():
-        raise ValueError(f"`ids` must lie between 0 and {_MOST_PATCHES - 1}")
+    ids, crops = _take_ids(message, "ids"), [_read_crop(crop, message.dimensions) for crop in message.crops]
     codes = fields.take(message, "codes", len(ids), message.dimensions)
     scales, weights = (fields.take(message, name, len(ids)) for name in ("scales", "weights"))
-    return PatchUpdate(message.encoder, message.complete, ids, codes, scales, weights, list(message.names))
+    return PatchUpdate(message.encoder, message.complete, ids, codes, scales, weights, list(message.names), crops)
+
+
+def _crop_message(crop: Crop) -> msg.Crop:
+    message = msg.Crop(id=int(crop.id), scale=float(crop.scale))
+    for name in ("patches", "boxes", "code"):
+        fields.put(getattr(message, name), getattr(crop, name))
+    fields.write_file(message.picture, crop.picture, "jpeg")
+    return message
+
+
+def _read_crop(message: msg.Crop, dimensions: int) -> Crop:
+    patches = _take_ids(message, "patches")
+    boxes, code = (
+        fields.take(message, "boxes", len(patches), 4),
+        fields.take(message, "code", dimensions if len(patches) else 0),
+    )
+    return Crop(message.id, patches, boxes, code, message.scale, fields.read_file(message.picture))
+
+
+def _take_ids(message: msg.Patches | msg.Crop, name: str) -> Array:
+    ids = fields.take(message, name, -1)
+    if not ((ids >= 0) & (ids < _MOST_PATCHES)).all():
+        raise ValueError(f"`{name}` must lie between 0 and {_MOST_PATCHES - 1}")
+    return ids

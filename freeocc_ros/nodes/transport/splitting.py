@@ -31,13 +31,17 @@ def split_detached(update: DetachedUpdate) -> list[DetachedUpdate]:
 
 
 def split_patches(update: PatchUpdate) -> list[PatchUpdate]:
+    size = update.codes.nbytes + sum(crop.picture.nbytes + 2 * crop.boxes.nbytes for crop in update.crops)
     return [
         replace(
             update,
             complete=update.complete and not index,
+            crops=update.crops[crops],
             **{name: getattr(update, name)[part] for name in ("ids", "codes", "scales", "weights")},
         )
-        for index, part in enumerate(_slices(len(update.ids), update.codes.nbytes))
+        for index, (part, crops) in enumerate(
+            zip(_slices(len(update.ids), size), _slices(len(update.crops), size), strict=True)
+        )
     ]
 
 

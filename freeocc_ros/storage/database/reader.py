@@ -12,7 +12,7 @@ from freeocc_ros.core.blocks import BlockIndex, VoxelSet
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
-from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.updates import UNTAGGED, SweptBlocks
 from freeocc_ros.gaussians.state import Appearance, FragmentState, MapState, SubmapState, SweptLayer, anchors_of
 from freeocc_ros.map.splats import NEIGHBOURS
@@ -30,6 +30,7 @@ def read_map(file: RowReader, header: dict[str, Any], features: bool) -> MapStat
     patches = PatchUpdate(header["encoder"], names=json.loads(texts.get("names", "[]")))
     if features:
         patches = _with_patches(patches, file, header["rows"][schema.PATCHES.name][0], header["code_length"])
+        patches = replace(patches, crops=_crops(file, patches.ids))
     if schema.PATCHES in file.lost:
         for part in fragments:
             part.gaussians["patch"][~np.isin(part.gaussians["patch"], patches.ids)] = UNTAGGED
@@ -107,6 +108,15 @@ def _with_patches(patches: PatchUpdate, file: RowReader, most: int, length: int)
     return replace(
         patches, ids=ids.astype("i4"), codes=codes[: len(ids)], scales=scales.astype("f4"), weights=weights.astype("f4")
     )
+
+
+def _crops(file: RowReader, known: Array) -> list[Crop]:
+    crops = []
+    for id, patches, boxes, scale, code, picture in sorted(file.rows(schema.CROPS)):
+        shown = np.frombuffer(patches, "<i4"), np.frombuffer(boxes, np.uint8).reshape(-1, 4)
+        if schema.PATCHES not in file.lost or np.isin(shown[0], known).all():
+            crops.append(Crop(id, *shown, np.frombuffer(code, np.int8), scale, np.frombuffer(picture, np.uint8)))
+    return crops
 
 
 def _tracking(file: RowReader) -> TrackingState:

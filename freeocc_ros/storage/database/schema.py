@@ -51,6 +51,7 @@ SUBMAPS = Table(
 )  # fmt: skip
 BLOCKS = Table("blocks", 4, part=int, x=int, y=int, z=int, gaussians=bytes, free_stamp=float, free_evidence=bytes)
 PATCHES = Table("patches", 1, id=int, weight=float, scale=float, code=bytes)
+CROPS = Table("crops", 1, id=int, patches=bytes, boxes=bytes, scale=float, code=bytes, picture=bytes)
 KEYFRAMES = Table("keyframes", 1, id=int, part=int, submap=int, pose=bytes, view=int)
 VIEWS = Table(
     "views", 1, id=int, width=int, height=int, fx=float, fy=float, cx=float, cy=float, grey=bytes, depth=bytes
@@ -59,7 +60,7 @@ EDGES = Table("edges", 2, first=int, second=int, information=bytes)
 TRAJECTORY = Table("trajectory", 1, id=int, frames=bytes)
 APPEARANCE = Table("appearance", 1, id=int, submap=int, anchor=bytes, splats=bytes)
 
-CONTENTS = TEXTS, PARTS, SUBMAPS, BLOCKS, PATCHES, KEYFRAMES, VIEWS, EDGES, TRAJECTORY, APPEARANCE
+CONTENTS = TEXTS, PARTS, SUBMAPS, BLOCKS, PATCHES, CROPS, KEYFRAMES, VIEWS, EDGES, TRAJECTORY, APPEARANCE
 
 GAUSSIAN_FIELDS = [
     ("last_seen", "<f8"),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.updates import SweptBlocks
 from freeocc_ros.gaussians.state import Appearance, FragmentScope, FragmentState, MapChanges, MapState, SubmapState
 from freeocc_ros.slam.graph.database import Snapshot
@@ -103,6 +103,13 @@ def _write_patches(tables: "_Tables", patches: PatchUpdate) -> None:
     rows = zip(ids, weights, scales, patches.codes, strict=True)
     tables.delete(schema.PATCHES, [(id,) for id, weight in zip(ids, weights, strict=True) if not weight])
     tables.put(schema.PATCHES, ((id, weight, scale, code.tobytes()) for id, weight, scale, code in rows if weight))
+    tables.delete(schema.CROPS, [(crop.id,) for crop in patches.crops if not len(crop.patches)])
+    tables.put(schema.CROPS, (_crop_row(crop) for crop in patches.crops if len(crop.patches)))
+
+
+def _crop_row(crop: Crop) -> Row:
+    shown = crop.patches.astype("<i4").tobytes(), crop.boxes.tobytes()
+    return int(crop.id), *shown, float(crop.scale), crop.code.tobytes(), crop.picture.tobytes()
 
 
 def _write_tracking(tables: "_Tables", tracking: TrackingState) -> None:
