@@ -22,6 +22,7 @@ class Format(str, Enum):
     npz = "npz"
     ply = "ply"
     splat = "splat"
+    mesh = "mesh"
     nav2 = "nav2"
     octomap = "octomap"
     tum = "tum"

@@ -52,12 +52,14 @@ def export_map(
                 ply.write_cloud(stream, saved.grid, labels)
             case "splat":
                 ply.write_splats(stream, map_looks(saved.state))
+            case "mesh":
+                stream.write(_mesh_file(saved.grid, output))
             case "octomap":
                 stream.write(octomap.binary_file(saved.grid))
             case "tum":
                 _write_tum(stream, saved.state.tracking.trajectory)
             case _:
-                raise UserError(f"There is no format '{format}'. Use npz, ply, splat, nav2, octomap or tum.")
+                raise UserError(f"There is no format '{format}'. Use npz, ply, splat, mesh, nav2, octomap or tum.")
     return [output]
 
 
@@ -81,6 +83,16 @@ def _export_nav2(saved: SavedMap, output: Path, inputs: list[Path]) -> list[Path
         description.flush()  # a full disk must show before the image is replaced
         pixels.write(nav2.image(ground))
     return [output, image]
+
+
+def _mesh_file(grid: VoxelGrid, output: Path) -> bytes:
+    from freeocc_ros.storage.mesh import mesh_file
+
+    if (kind := output.suffix.lower()[1:]) not in ("ply", "glb"):
+        raise UserError(f"{output} must end in .ply or .glb, which says what kind of mesh to write.")
+    if not len(grid.occupied()):
+        raise UserError("The map has no occupied voxels, so there is no mesh.")
+    return mesh_file(grid, kind)
 
 
 def _write_npz(stream: BinaryIO, grid: VoxelGrid, labels: Array | None) -> None:

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pyoctomap
 import pytest
+import trimesh
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -252,3 +253,18 @@ def test_unusable_class_files(tmp_path, content, complaint):
     (tmp_path / "classes.txt").write_bytes(content)
     with pytest.raises(UserError, match=complaint):
         read_classes(tmp_path / "classes.txt")
+
+
+def test_the_mesh_is_closed_faces_outwards_and_lies_on_the_true_surface(saved, tmp_path):
+    mesh = trimesh.load(exported(saved, "mesh", tmp_path / "a.ply"), process=False)
+    assert (np.unique(mesh.edges_sorted, axis=0, return_counts=True)[1] % 2 == 0).all()
+    assert mesh.volume > 0
+    table, cup = ROOM.scene.box("table"), ROOM.scene.box("red cup")
+    over_table = (np.abs(mesh.vertices - table.centre)[:, :2] < 0.2).all(axis=1) & (mesh.vertices[:, 2] > 0.6)
+    assert np.median(np.abs(mesh.vertices[over_table, 2] - table.high[2])) < 0.015
+    red, green, *_ = np.median(mesh.visual.vertex_colors[cup.contains(mesh.vertices)], axis=0)
+    assert red > 2 * green
+    upright = trimesh.load(exported(saved, "mesh", tmp_path / "a.GLB"), "glb")
+    np.testing.assert_allclose(upright.bounds[:, :2], mesh.bounds[:, ::2], atol=1e-5)
+    with pytest.raises(UserError, match=r"\.ply or \.glb"):
+        exported(saved, "mesh", tmp_path / "a.obj")
