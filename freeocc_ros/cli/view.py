@@ -1,6 +1,7 @@
 """`freeocc view`."""
 
 import functools
+import math
 import os
 import sys
 import time
@@ -19,9 +20,10 @@ from freeocc_ros.nodes import NAMESPACE
 if TYPE_CHECKING:
     from freeocc_ros.core.config.robot import RobotConfig
     from freeocc_ros.occupancy.grid import VoxelGrid
-    from freeocc_ros.query.answers import Answer
+    from freeocc_ros.query.answers import Answer, Room
+    from freeocc_ros.viewing.cubes import Eye
 
-Show = Callable[["VoxelGrid", "RobotConfig", Sequence["Answer"], Mapping[int, "VoxelGrid"]], None]
+Show = Callable[["VoxelGrid", "RobotConfig", Sequence["Answer"], Mapping[int, "VoxelGrid"], Sequence["Room"]], None]
 
 _SHORTEST_PAUSE_S = 1.0
 
@@ -34,20 +36,29 @@ def view(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write a .png or .rrd; open no window.")
     ] = None,
+    azimuth: Annotated[
+        float | None, typer.Option(metavar="DEG", help="Look from this side: 0 is +x, 90 is +y. Default: the best.")
+    ] = None,
+    elevation: Annotated[float, typer.Option(metavar="DEG", help="Look from this high: 90 is straight down.")] = 42.0,
     config: options.ConfigOption = None,
     parameters: options.ParameterOption = None,
     namespace: NamespaceOption = NAMESPACE,
 ) -> None:
     """Show a map in Rerun, or draw it as a picture."""
+    from freeocc_ros.viewing.cubes import Eye
+
     _check(output, config)
+    if not (0 <= elevation <= 90 and math.isfinite(azimuth or 0)):
+        raise UserError("--elevation must be from 0 to 90 degrees, and --azimuth a number of degrees.")
+    eye = Eye(None if azimuth is None else math.radians(azimuth), math.radians(elevation))
     if path:
         saved = open_map(path, config, parameters)
         answers = [saved.query.ask(text) for text in texts or []]
-        _display(output)(saved.grid, saved.config.robot, answers, saved.detached)
+        _display(output, eye)(saved.grid, saved.config.robot, answers, saved.detached, saved.query.rooms())
     elif config or parameters:
         raise UserError("The running nodes have their own settings. Leave out --config and -p, or name a map file.")
     else:
-        _follow(namespace, texts or [], output)
+        _follow(namespace, texts or [], output, eye)
     if output:
         print(f"Wrote {output}.")
 
@@ -63,32 +74,32 @@ def _check(output: Path | None, config: Path | None) -> None:
         raise UserError("There is no screen here. Add -o OUT.png for a picture, or -o OUT.rrd to open elsewhere.")
 
 
-def _display(output: Path | None) -> Show:
+def _display(output: Path | None, eye: "Eye") -> Show:
     from freeocc_ros.viewing.picture import write_picture
     from freeocc_ros.viewing.rerun_scene import RerunScene
 
     if output and output.suffix.lower() == ".png":
-        return functools.partial(write_picture, output)
-    return RerunScene(output).show
+        return functools.partial(write_picture, output, eye=eye)
+    return RerunScene(output, eye).show
 
 
-def _follow(namespace: str, texts: list[str], output: Path | None) -> None:
+def _follow(namespace: str, texts: list[str], output: Path | None, eye: "Eye") -> None:
     """A file gets the map as it is now, and a window follows it until Ctrl-C."""
     require_ros()
     from freeocc_ros.nodes.client import Client
     from freeocc_ros.nodes.launching.running import ros_context
-    from freeocc_ros.nodes.messages.replies import answer_from
+    from freeocc_ros.nodes.messages.replies import answer_from, room_from
     from freeocc_ros.nodes.tools.watch import Watch
 
     with ros_context(), Client(namespace) as client:
-        watch, show = Watch(client), _display(output)
+        watch, show = Watch(client), _display(output, eye)
         shown: tuple[int, dict[int, int], list[Answer]] | None = None
         while True:
             start = time.monotonic()
             answers = [answer_from(text, client.ask(text)) for text in texts]
             parts = watch.detached.grids
             if shown != (shown := (watch.grid.revision, {id: part.revision for id, part in parts.items()}, answers)):
-                show(watch.grid, watch.robot, answers, parts)
+                show(watch.grid, watch.robot, answers, parts, list(map(room_from, client.rooms())))
             if output:
                 return
             # A large map is shown less often, which leaves the cores to the nodes.

@@ -45,7 +45,7 @@ def building_graph(grid: VoxelGrid, trails: Mapping[int, Array]) -> BuildingGrap
         best = int(distances.argmin())
         if _is_passable(grid, trees[first].data[nearest[best]], trees[second].data[best]):
             links.append(sorted((ids[first], ids[second])))
-    storeys = np.abs(positions[:, 2:] - _storey_heights(points[:, 2])).argmin(axis=1)
+    storeys = np.abs(positions[:, 2:] - storey_heights(points[:, 2])).argmin(axis=1)
     return BuildingGraph(ids, positions, storeys, np.array(links, np.int64).reshape(-1, 2))
 
 
@@ -59,7 +59,7 @@ def _is_passable(grid: VoxelGrid, start: Array, end: Array) -> bool:
     return bool((states != State.OCCUPIED).all() and (states[between] == State.FREE).all())
 
 
-def _storey_heights(heights: Array) -> Array:
+def storey_heights(heights: Array) -> Array:
     """The camera heights at which much of the trail lies, at least a storey apart."""
     bands, counts = np.unique(np.round(heights / _BAND_M), return_counts=True)
     found: list[float] = []

@@ -63,6 +63,17 @@ class GoalFinder:
             return None
         return float(places[chosen[0], 0]), float(places[chosen[0], 1]), float(yaws[chosen[0]])
 
+    def goal_among(self, places: Array, target: Vector) -> tuple[float, float, float] | None:
+        """Of (N, 3) places on a floor, the one nearest a target where the robot can stand. It faces their middle."""
+        ground = self.refresh()
+        if ground.floor is None or abs(ground.floor - target[2]) > 1.0:
+            return None
+        pixels = np.clip(ground.pixels(places), 0, np.array(self._standable.shape[::-1]) - 1)
+        if not len(stands := ground.centres(pixels[self._standable[pixels[:, 1], pixels[:, 0]]])):
+            return None
+        x, y = stands[np.linalg.norm(stands - target[:2], axis=1).argmin()].tolist()
+        return x, y, float(np.arctan2(places[:, 1].mean() - y, places[:, 0].mean() - x))
+
     def _in_sight(self, eyes: Array, centre: Array, half: Array) -> Array:
         """Whether nothing occupied stands between each eye and the nearest upper part of the box."""
         targets = np.clip(eyes, centre - half * (0.5, 0.5, 0.0), centre + half * (0.5, 0.5, 1.0))

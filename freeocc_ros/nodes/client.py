@@ -10,7 +10,7 @@ from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import Trigger
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.msg import Thing
+from freeocc_ros.msg import Room, Thing
 from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.launching.running import checked_namespace, unique_name
 from freeocc_ros.nodes.messages.vectors import point
@@ -48,6 +48,9 @@ class Client:
 
     def things(self) -> list[Thing]:
         return list(self.call(ListThings, "list_things").things)
+
+    def rooms(self) -> list[Room]:
+        return list(self.call(ListThings, "list_things").rooms)
 
     def points(self, points: Iterable[Sequence[float]], max_distance: float = 2.0) -> QuerySpace.Response:
         return self.call(QuerySpace, "query_space", points=list(map(point, points)), max_distance=float(max_distance))

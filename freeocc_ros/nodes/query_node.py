@@ -11,7 +11,7 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.messages import conversions, markers
-from freeocc_ros.nodes.messages.replies import reply_from, thing_from
+from freeocc_ros.nodes.messages.replies import reply_from, room_message, thing_from
 from freeocc_ros.nodes.messages.vectors import header
 from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.stage_node import StageNode
@@ -42,6 +42,7 @@ class QueryNode(StageNode):
         self._map_outputs = [
             LatchedOutput(self, PointCloud2, "semantic", self._semantic_cloud, SLOW_OUTPUT),
             LatchedOutput(self, MarkerArray, "legend", self._legend, SLOW_OUTPUT),
+            LatchedOutput(self, MarkerArray, "rooms", self._rooms, SLOW_OUTPUT),
         ]
         self._behind, self._changed_at = False, -_REFRESH_S
         self._refresh = Throttle(self, lambda: 0.0 if self._behind else _REFRESH_S, self._catch_up)
@@ -114,6 +115,7 @@ class QueryNode(StageNode):
 
     def _list_things(self, _: ListThings.Request, response: ListThings.Response) -> ListThings.Response:
         try:
+            response.rooms = list(map(room_message, self._stage.rooms()))
             if hindrance := self._hindrance():
                 raise UserError(hindrance)
             response.things = [thing_from(entry) for entry in self._stage.inventory()]
@@ -135,6 +137,9 @@ class QueryNode(StageNode):
     def _semantic_cloud(self) -> PointCloud2:
         grid = self._stage.grid
         return conversions.cloud(self._header(), grid.centres(grid.occupied()["cell"]), self._stage.semantic_colours())
+
+    def _rooms(self) -> MarkerArray:
+        return markers.rooms(self._header(), self._stage.rooms())
 
     def _legend(self) -> MarkerArray:
         grid = self._stage.grid

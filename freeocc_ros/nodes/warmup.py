@@ -115,8 +115,7 @@ def semantics() -> None:
 def query() -> None:
     from freeocc_ros.occupancy.grid import VoxelGrid
     from freeocc_ros.query.phrases import Thing
-    from freeocc_ros.query.scoring import Background
-    from freeocc_ros.query.search import search
+    from freeocc_ros.query.search import Search
     from freeocc_ros.query.sectors import Sectors, updated_patches
     from freeocc_ros.query.vocabulary import Vocabulary
 
@@ -127,8 +126,7 @@ def query() -> None:
     sectors.follow_voxels()
     words = Vocabulary(["this", "that"], np.eye(2, patches.codes.shape[1], dtype=np.float32))  # in place of a model
     for sector in sectors.current():
-        background = Background(sector.segments.features, words)
-        search(sector, sectors.patches, background, Thing("it"), words.embeddings[0], 0.0)
+        Search(sector, words).find(sectors.patches, Thing("it"), words.embeddings[0], 0.0)
 
 
 if __name__ == "__main__":

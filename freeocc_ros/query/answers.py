@@ -1,5 +1,6 @@
 """What the query stage says. Places are in the map frame, in metres."""
 
+import colorsys
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -53,6 +54,22 @@ class Answer:
     @property
     def found(self) -> bool:
         return self.status is Status.FOUND
+
+
+@dataclass(frozen=True)
+class Room:
+    id: int  # from 1
+    name: str  # no other room has it
+    storey: int  # counted from the lowest
+    area: float  # of its floor
+    position: Vector  # on its floor, far from its edges
+    neighbours: list[int]  # the rooms that a doorway, an opening or a stair leads to
+    outline: Array = field(compare=False, repr=False)  # (N, 2), whose last point is its first
+
+    @property
+    def colour(self) -> tuple[int, int, int]:
+        red, green, blue = colorsys.hsv_to_rgb(0.382 * self.id % 1, 0.65, 0.95)
+        return round(255 * red), round(255 * green), round(255 * blue)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,9 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 
+LEAST_SHARE = 0.3
+"""Of an object's voxels, for it to be of a colour."""
+
 _VIVID, _PALE = (0.3, 1.0), (0.0, 0.3)
 _ANY_HUE, _LIT = (0, 360), (0.15, 1.0)
 

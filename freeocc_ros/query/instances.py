@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.patches import Crop
 
 _CRUMB, _AS_GOOD = 0.05, 0.15  # a crumb is this small beside a match that scores within this of it
 _SAME_OBJECT = 0.3  # the least overlap of patches, as intersection over union
@@ -16,6 +17,9 @@ class Instance:
     score: float
     voxels: Array  # (V,) VOXEL
     voxel: float
+    crop: Crop | None = None  # the one that shows it best
+    frame: Array | None = None  # left, top, right and bottom of it there, from 0 to 1
+    room: int = 0  # if it is a room, that room's id; its voxels are then places on the floor
 
     @cached_property
     def box(self) -> Array:
@@ -31,6 +35,16 @@ class Instance:
         return x, y, z
 
     @property
+    def position(self) -> tuple[float, float, float]:
+        x, y, z = self.box.mean(axis=0).tolist()
+        return x, y, z
+
+    @property
+    def bulk(self) -> float:
+        """What makes one thing bigger than another: a room's floor, or the diagonal of an object's box."""
+        return len(self.voxels) if self.room else float(np.linalg.norm(self.size))
+
+    @property
     def last_seen(self) -> float:
         return float(self.voxels["last_seen"].max())
 
@@ -41,10 +55,11 @@ class Instance:
         return np.asarray(ids[np.argsort(-counts, kind="stable")])
 
 
-def distinct(instances: list[Instance]) -> list[Instance]:
-    """Best first, without crumbs or what lies mostly in a better one's box: its parts, and copies from a margin."""
+def distinct(instances: list[Instance], crumbs: bool = False) -> list[Instance]:
+    """Best first, without what lies mostly in a better one's box: its parts, and copies from a margin."""
     scores, sizes = np.array([one.score for one in instances]), np.array([len(one.voxels) for one in instances])
-    instances = [one for one in instances if len(one.voxels) >= _CRUMB * sizes[scores > one.score - _AS_GOOD].max()]
+    if not crumbs:
+        instances = [one for one in instances if len(one.voxels) >= _CRUMB * sizes[scores > one.score - _AS_GOOD].max()]
     kept: list[Instance] = []
     boxes = np.empty((len(instances), 2, 3))
     for instance in sorted(instances, key=lambda one: -one.score):

@@ -2,7 +2,7 @@
 
 import colorsys
 import zlib
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,6 @@ UNNAMED_COLOUR = (128, 128, 128)
 _LISTED_ABOVE = 0.68  # hundreds of words are tried at once, so each must do better than a lone query
 _PART = 0.65  # of the best standing in a piece; below it lies the background that the thing spills onto
 _FEWEST_VOXELS = 8
-_FRAGMENT = 0.15  # of the largest of its kind, below which a piece is not counted as one more
 
 
 @dataclass(frozen=True)
@@ -30,36 +29,29 @@ class Naming:
 
     cells: Array  # (V, 3) of the voxels that have a name
     words: Array  # (V,) indices into the vocabulary
-    counts: Counter[int]  # objects, by word
 
 
 def name_things(sector: Sector, background: Background, vocabulary: Vocabulary) -> Naming:
     segments = sector.segments
     if not len(segments.sizes):
-        return Naming(np.zeros((0, 3), np.int32), np.zeros(0, np.int64), Counter())
+        return Naming(np.zeros((0, 3), np.int32), np.zeros(0, np.int64))
     cosines = segments.features @ vocabulary.embeddings.T
     words = cosines.argmax(axis=1)
     pieces = _connect(segments.links, words)
-    sizes, inside = np.bincount(pieces, segments.sizes), np.bincount(pieces[segments.members], sector.inside)
+    sizes = np.bincount(pieces, segments.sizes)
     standings, peaks = background.standings(cosines.max(axis=1)), np.zeros(len(sizes))
     np.maximum.at(peaks, pieces, standings)
     means = np.bincount(pieces, segments.sizes * standings) / sizes
     sure = (score((means + peaks) / 2, sizes) > _LISTED_ABOVE) & (sizes >= _FEWEST_VOXELS)
-    kinds, largest = words[np.unique(pieces, return_index=True)[1]], np.zeros(len(vocabulary.names))
-    np.maximum.at(largest, kinds[sure], sizes[sure])
-    counted = sure & (2 * inside > sizes) & (sizes >= _FRAGMENT * largest[kinds])
     named = sector.inside & (sure[pieces] & (standings >= _PART * peaks[pieces]))[segments.members]
-    return Naming(segments.voxels["cell"][named], words[segments.members[named]], Counter(kinds[counted].tolist()))
+    return Naming(segments.voxels["cell"][named], words[segments.members[named]])
 
 
-def list_things(namings: list[Naming], vocabulary: Vocabulary) -> list[Entry]:
+def list_things(namings: list[Naming], vocabulary: Vocabulary, counts: Mapping[str, int]) -> list[Entry]:
     """Largest first."""
-    counts = sum((naming.counts for naming in namings), Counter[int]())
     voxels = np.bincount(np.concatenate([np.zeros(0, int), *(naming.words for naming in namings)]))
-    return [
-        Entry(vocabulary.names[word], max(1, counts[word]), int(voxels[word]), colour_of(vocabulary.names[word]))
-        for word in np.argsort(-voxels, kind="stable")[: np.count_nonzero(voxels)].tolist()
-    ]
+    names = ((vocabulary.names[word], int(voxels[word])) for word in np.argsort(-voxels, kind="stable"))
+    return [Entry(name, counts[name], size, colour_of(name)) for name, size in names if name in counts]
 
 
 def colour_of(name: str) -> tuple[int, int, int]:

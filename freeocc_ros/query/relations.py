@@ -1,6 +1,7 @@
-"""Near, on, under and above, in a z-up map."""
+"""Near, on, in, under, above and between, in a z-up map."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.query.instances import Instance
@@ -24,14 +25,29 @@ def holds(relation: str, thing: Instance, landmark: Instance) -> bool:
     middle, contact = (low[2] + high[2]) / 2, _CONTACT_M + thing.voxel
     if relation == "near":
         return bool(distances.min() <= _NEAR_M)
-    if relation == "on":  # it rests on the landmark, or hangs on it
-        return bool(((distances <= contact) & (heights < middle)).any())
+    if relation == "in":
+        return bool((_gaps(thing.position, thing.position, *landmark.box) <= thing.voxel).all())
+    if relation == "on":  # it rests on the landmark, or hangs on it, and does not stand beside it on something lower
+        below = (distances <= contact) & (heights < middle)
+        return bool(below.any() and landmark.box[0, 2] < low[2] + contact)
     column = heights[aside <= (_BESIDE_M if relation == "above" else thing.voxel)]
     if relation == "above":
         return len(column) > 0 and bool(np.quantile(column, 0.9) < middle)
     return len(column) > 0 and bool(np.quantile(column, 0.9) > max(middle, high[2] - contact))
 
 
-def _gaps(low: Array, high: Array, other_low: Array, other_high: Array) -> Array:
+def between(thing: Instance, one: Instance, other: Instance) -> bool:
+    """Seen from above, it lies near the line from the one to the other."""
+    start, end, place = (complex(*instance.position[:2]) for instance in (one, other, thing))
+    along = (place - start) / ((end - start) or 1e-9)
+    return 0.05 < along.real < 0.95 and abs(along.imag) < 0.35
+
+
+def gap(thing: Instance, landmark: Instance) -> float:
+    """From the thing's centre to the nearest of the landmark, in metres."""
+    return float(np.linalg.norm(landmark.voxels["point"] - thing.position, axis=1).min())
+
+
+def _gaps(low: ArrayLike, high: ArrayLike, other_low: Array, other_high: Array) -> Array:
     """Between boxes, along each axis."""
-    return np.asarray(np.maximum(np.maximum(low - other_high, other_low - high), 0))
+    return np.asarray(np.maximum(np.maximum(np.subtract(low, other_high), np.subtract(other_low, high)), 0))

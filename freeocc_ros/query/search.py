@@ -1,5 +1,7 @@
 """From a text's fit with each segment of a sector to separate objects."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
@@ -8,45 +10,77 @@ from freeocc_ros.core.patches import PatchUpdate, products
 from freeocc_ros.query import colours
 from freeocc_ros.query.instances import Instance
 from freeocc_ros.query.phrases import Thing
-from freeocc_ros.query.scoring import Background, score
+from freeocc_ros.query.scoring import Background, lowered, object_fit, score
 from freeocc_ros.query.sectors import Sector
+from freeocc_ros.query.vocabulary import Vocabulary
 
 _PART = 0.72  # of the standing of an object's best segment, for a neighbour to be part of it
 _OWN_PART = 0.75  # and of that of its best patches, for a patch to stay in it
 _CORE_VOXELS, _CORE_SHARE = 8, 0.05  # the best patches hold at least these, so that one lucky voxel sets no bar
 _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
 _FEWEST_VOXELS = 4
-_COLOURED_SHARE = 0.3  # of a segment's voxels, for it to be of a colour
+_BENEFIT_OF_DOUBT = 1.2  # about the most that crops and evidence add to a fit
+_MOSTLY = 0.6  # of an object's voxels, for it to be of a colour as a whole
+_MISMATCH = 6.0  # what an object would lose if adjectives took all of its noun's standing
 _INSIDE_SHARE = 0.2  # of an object's voxels, for a sector to report it
 
 
-def search(
-    sector: Sector, patches: PatchUpdate, background: Background, thing: Thing, embedding: Array, least: float
-) -> list[Instance]:
-    """The objects that score more than `least`. Row i of `patches` is patch i."""
-    segments = sector.segments
-    cosines = products(segments.codes, segments.scales, np.arange(len(segments.sizes)), embedding)
-    standings = background.standings(cosines)
-    # To "something to sit on", the word "chair" is an answer and not a rival.
-    fits = standings if thing.is_description else standings - background.shortfalls(cosines)
-    seeds = np.flatnonzero(score(fits, np.inf) > least)
-    if len(seeds) and thing.colour:
-        coloured = np.bincount(segments.members, colours.are(thing.colour, segments.voxels["colour"]))
-        standings = standings * (coloured > _COLOURED_SHARE * segments.sizes)
-        seeds = seeds[standings[seeds] > 0]
-    if not len(seeds):
-        return []
-    seeds = seeds[np.argsort(-standings[seeds], kind="stable")]
-    owners = _grow(seeds, standings.astype(np.float64), segments.links.first, segments.links.second, _PART)
-    rows = np.flatnonzero((owners >= 0)[segments.members])
-    owner_of_row, found = owners[segments.members[rows]], []
-    for owner in np.unique(owners[owners >= 0]):
-        own = _trim(rows[owner_of_row == owner], sector, patches, background, embedding)
-        if len(own) >= _FEWEST_VOXELS and sector.inside[own].mean() > _INSIDE_SHARE:
-            best = np.sort(fits[segments.members[own]])[-max(_FEWEST_VOXELS, int(_BEST_SHARE * len(own))) :]
-            if (value := float(score(best.mean(), len(own)))) > least:
-                found.append(Instance(value, segments.voxels.take(own), sector.voxel))
-    return found
+class Search:
+    def __init__(self, sector: Sector, vocabulary: Vocabulary) -> None:
+        self._sector = sector
+        self.background = Background(sector.segments.features, vocabulary)
+        self._crop_background = Background(sector.crops.embeddings, vocabulary) if sector.crops.crops else None
+
+    def find(self, patches: PatchUpdate, thing: Thing, embedding: Array, least: float) -> list[Instance]:
+        """The objects that score more than `least`. Row i of `patches` is patch i."""
+        sector, segments, background = self._sector, self._sector.segments, self.background
+        cosines = products(segments.codes, segments.scales, np.arange(len(segments.sizes)), embedding)
+        standings, fits = background.standings(cosines), background.fits(cosines, thing.is_description)
+        seeds = np.flatnonzero(score(fits + _BENEFIT_OF_DOUBT) > least)
+        if not len(seeds):
+            return []
+        seeds = seeds[np.argsort(-standings[seeds], kind="stable")]
+        owners = _grow(seeds, standings.astype(np.float64), segments.links.first, segments.links.second, _PART)
+        rows = np.flatnonzero((owners >= 0)[segments.members])
+        owner_of_row, found = owners[segments.members[rows]], []
+        crop_fits = np.zeros(0)
+        if self._crop_background:
+            crop_fits = self._crop_background.fits(sector.crops.embeddings @ embedding, thing.is_description)
+        for owner in np.unique(owners[owners >= 0]):
+            own = _trim(rows[owner_of_row == owner], sector, patches, background, embedding)
+            if len(own) >= _FEWEST_VOXELS and sector.inside[own].mean() > _INSIDE_SHARE:
+                best = np.sort(fits[segments.members[own]])[-max(_FEWEST_VOXELS, int(_BEST_SHARE * len(own))) :]
+                found.append(self._confirmed(segments.voxels.take(own), float(best.mean()), patches.weights, crop_fits))
+        return [one for one in found if one.score > least]
+
+    def narrow(self, instance: Instance, thing: Thing, noun: Array, text: Array) -> Instance | None:
+        """What is left of a noun's object, given the embeddings of the noun and of the text with its adjectives."""
+        segments = self._sector.segments
+        if thing.colour:
+            coloured = colours.are(thing.colour, instance.voxels["colour"])
+            if coloured.mean() < colours.LEAST_SHARE:
+                return None
+            if coloured.mean() < _MOSTLY:  # it may be two things that touch
+                instance = replace(instance, voxels=instance.voxels[coloured])
+        own = segments.members[np.isin(segments.voxels["patch"], instance.patches)]
+        bare, whole = (
+            self.background.standings(products(segments.codes, segments.scales, own, one), own).mean()
+            for one in (noun, text)
+        )
+        loss = max(0.0, float(1 - whole / bare))
+        value = lowered(instance.score, _MISMATCH * loss)
+        return replace(instance, score=value) if value > 0.5 else None
+
+    def _confirmed(self, voxels: Array, fit: float, weights: Array, crop_fits: Array) -> Instance:
+        """`weights` are those of all patches."""
+        crops, voxel = self._sector.crops, self._sector.voxel
+        framing, evidence = crops.frame(voxels["patch"]), float(weights[np.unique(voxels["patch"])].sum()) * voxel**2
+        framings = framing.shares * framing.fills
+        value = float(score(object_fit(fit, evidence, crop_fits[framing.rows], framings)))
+        if not len(framings):
+            return Instance(value, voxels, voxel)
+        best = int(framings.argmax())
+        return Instance(value, voxels, voxel, crops.crops[framing.rows[best]], framing.boxes[best])
 
 
 def _trim(rows: Array, sector: Sector, patches: PatchUpdate, background: Background, embedding: Array) -> Array:

@@ -16,6 +16,7 @@ from freeocc_ros.core.blocks import SIDE, BlockIndex
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import MOVING, UNTAGGED
 from freeocc_ros.occupancy.grid import VoxelGrid
+from freeocc_ros.query.crops import CropIndex
 from freeocc_ros.query.segments import Segments, segment
 from freeocc_ros.query.surface import describe_surface
 
@@ -31,6 +32,7 @@ class Sector:
     occupied: int  # voxels inside it, which the margin is not, with or without a feature
     inside: Array  # (V,) which of the segments' voxels are inside it
     segments: Segments
+    crops: CropIndex  # those that show any of it
 
 
 class Sectors:
@@ -39,6 +41,7 @@ class Sectors:
     def __init__(self, grid: VoxelGrid, patches: PatchUpdate) -> None:
         self._grid, self._revision = grid, 0
         self.patches = patches  # row i is patch i
+        self.crops = CropIndex(patches.crops)
         self._built: dict[Key, Sector] = {}
         self._wanted: dict[Key, Array] = {}  # the patch ids that each sector's voxels name
         self._stale: dict[Key, None] = {}  # longest waiting first
@@ -63,7 +66,7 @@ class Sectors:
         if _starts_over(self.patches, update):
             self._built.clear()
             self._stale.update(dict.fromkeys(self._wanted))
-        self.patches = patches
+        self.patches, self.crops = patches, CropIndex(patches.crops)
         if len(update.ids):
             touched = (key for key, ids in self._wanted.items() if np.isin(ids, update.ids, kind="table").any())
             self._stale.update(dict.fromkeys(touched))
@@ -100,7 +103,8 @@ class Sectors:
         surface = describe_surface(voxels, np.where(usable[np.minimum(named, len(usable) - 1)], named, UNTAGGED))
         ids = surface.patches
         segments = segment(surface, table.codes[ids], table.scales[ids], table.weights[ids], self._grid.voxel)
-        self._built[key] = Sector(self._grid.voxel, occupied, _within(segments.voxels["cell"], bounds), segments)
+        inside = _within(segments.voxels["cell"], bounds)
+        self._built[key] = Sector(self._grid.voxel, occupied, inside, segments, self.crops.showing(ids))
 
 
 def updated_patches(held: PatchUpdate, update: PatchUpdate) -> PatchUpdate:
@@ -110,7 +114,9 @@ def updated_patches(held: PatchUpdate, update: PatchUpdate) -> PatchUpdate:
     rows = int(update.ids.max(initial=-1)) + 1
     codes, scales, weights = (with_room(table, rows) for table in (held.codes, held.scales, held.weights))
     codes[update.ids], scales[update.ids], weights[update.ids] = update.codes, update.scales, update.weights
-    return PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights)
+    crops = {crop.id: crop for crop in (*held.crops, *update.crops)}
+    kept = [crop for crop in crops.values() if len(crop.patches)]
+    return PatchUpdate(update.encoder, codes=codes, scales=scales, weights=weights, crops=kept)
 
 
 def _starts_over(held: PatchUpdate, update: PatchUpdate) -> bool:

@@ -16,31 +16,42 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNLABELLED, UNSCALED, BlockUpdate, DetachedUpdate
 from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.looks import LookFinder
+from freeocc_ros.navigation.rooms import RoomMap, find_rooms
 from freeocc_ros.occupancy.detached import DetachedParts
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases
-from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Status
+from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Room, Status
 from freeocc_ros.query.catalogue import Catalogue
+from freeocc_ros.query.crops import picture
 from freeocc_ros.query.instances import Identities, Instance
 from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_things
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.language import Language
+from freeocc_ros.query.rooms import Rooms
 from freeocc_ros.query.sectors import updated_patches
+from freeocc_ros.query.selection import Selection
 from freeocc_ros.query.vocabulary import Vocabulary
 
 _PATIENCE_S = 0.05
 """For how long a call goes on starting to segment changed sectors again. The rest are used as they last were."""
 _MOST_PARTS_NAMED = 5
+_MOST_COUNTED = 1000
+_ROOMS_PAUSE = 20.0  # times as long as finding them took
+_FIRST_ROOM_ID = 10**9  # of matches, clear of those of objects
 
 
 class QueryStage:
     """Not thread-safe, except that `load` may run beside the `apply` methods."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, grid: VoxelGrid | None = None) -> None:
+        """A given grid is shared, and not copied."""
         pager.limit(config.map.memory_budget)
-        self.grid = VoxelGrid(config.map.voxel)
+        self.grid = grid or VoxelGrid(config.map.voxel)
         self._patches = PatchUpdate()  # row i is patch i, in the map and in every part
         self._map = Catalogue(self.grid, self._patches)
+        self._map.sectors.follow_voxels()
+        self._rooms: Rooms | None = None
+        self._rooms_version, self._rooms_due, self._patch_updates = (0, 0), 0.0, 0
         self._detached = DetachedParts()
         self._parts: dict[int, Catalogue] = {}
         self._identities = Identities()
@@ -60,6 +71,8 @@ class QueryStage:
 
     def apply_voxels(self, update: BlockUpdate) -> None:
         self.grid.apply(update)
+        if update.complete:
+            self._rooms = None
         self._map.sectors.follow_voxels()
 
     def apply_detached(self, update: DetachedUpdate) -> None:
@@ -70,6 +83,7 @@ class QueryStage:
             self._parts[part.id].sectors.follow_voxels()
 
     def apply_patches(self, update: PatchUpdate) -> None:
+        self._patch_updates += 1
         self._encoder, self._names = update.encoder, update.names
         self._patches = updated_patches(self._patches, update)
         for catalogue in self._catalogues:
@@ -81,6 +95,7 @@ class QueryStage:
         if self._encoder:
             self._catch_up(_PATIENCE_S)
             self._goals.refresh()
+            self._current_rooms()
         return bool(self._encoder) and any(catalogue.sectors.behind for catalogue in self._catalogues)
 
     @property
@@ -96,18 +111,14 @@ class QueryStage:
 
     def ask(self, text: str, hurry: bool = False, origin: tuple[float, float] | None = None) -> Answer:
         """`origin` takes the robot's place. With `hurry`, segments are taken as the last `refresh` left them."""
-        if len(text) > (limit := phrases.MAX_CHARACTERS):
-            message = f"The text is over {limit} characters long. Name one thing briefly."
-            return Answer(text[:limit], Status.NOT_UNDERSTOOD, message)
         if origin is not None and not np.isfinite(origin).all():
             raise UserError("The place to ask from needs a finite x and y.")
-        phrase = phrases.parse(text)
-        if phrase is None:
-            message = 'The text names nothing. Say what to look for, such as "red cup".'
-            return Answer(text, Status.NOT_UNDERSTOOD, message)
         if origin is None and self.grid.position is not None:
             origin = self.grid.position[0], self.grid.position[1]
-        answer = self._search(text, phrase, origin, hurry)
+        try:
+            answer = self._search(text, phrases.parse(text), origin, hurry)
+        except phrases.NotUnderstoodError as error:
+            return Answer(text[: phrases.MAX_CHARACTERS], Status.NOT_UNDERSTOOD, str(error))
         if answer.status in (Status.NOT_SEEN, Status.GONE) and (look := self._looks.next_look()):
             return replace(answer, look=(look.x, look.y, look.yaw))
         return answer
@@ -116,19 +127,27 @@ class QueryStage:
         if not self._encoder:
             return Answer(text, Status.NOT_SEEN, "Not seen: 0% of the map is tagged so far, or it has geometry only.")
         self._catch_up(0.0 if hurry else _PATIENCE_S)
-        (instances, absent), detached = self._map.find(phrase), self._detached_matches(phrase)
-        most = self._config.query.max_matches
+        selection = Selection(self._map, self._speaker(), self._current_rooms(hurry), origin)
+        instances, detached = selection.find(phrase), self._detached_matches(phrase)
+        most = _MOST_COUNTED if phrase.counts else self._config.query.max_matches
         if detached and not instances:
             message = f"Seen only in {_parts_of(detached)}. No position or goal until a loop joins it to the map."
             return Answer(text, Status.NOT_SEEN, message, [], detached[:most])
         if not instances:
             tagged = math.floor(100 * self.tagged_share)
-            return Answer(text, Status.NOT_SEEN, f"{absent}. {tagged}% of the map is tagged so far.")
+            return Answer(text, Status.NOT_SEEN, f"{selection.why_not}. {tagged}% of the map is tagged so far.")
         matches = self._describe(instances[:most], origin)
         shown = f", and gave the best {len(matches)}" if len(matches) < len(instances) else ""
+        shown += "" if phrase.things else f": {', '.join(selection.names.get(one, '?') for one in instances[:most])}"
         caveat = "" if self.grid.scaled else f" {UNSCALED}"
         also = f" Also seen in {_parts_of(detached)}, with no position in the map." if detached else ""
         return Answer(text, Status.FOUND, f"Found {len(instances)}{shown}.{also}{caveat}", matches, detached[:most])
+
+    def rooms(self) -> list[Room]:
+        """Without features, they are only numbered."""
+        if self._encoder:
+            self._catch_up(_PATIENCE_S)
+        return self._current_rooms().listed
 
     def label(self, names: list[str]) -> Array:
         """For each of `grid.occupied()`, the index of the name that fits best; UNLABELLED if no voxel has a feature."""
@@ -149,7 +168,13 @@ class QueryStage:
 
     def inventory(self, part: int = MAIN) -> list[Entry]:
         """The kinds of thing in the map or a detached part, largest first. The map's are the `semantic_colours`."""
-        return list_things(*self._namings(self._map if part == MAIN else self._parts[part])) if self._encoder else []
+        if not self._encoder:
+            return []
+        catalogue = self._map if part == MAIN else self._parts[part]
+        namings, vocabulary = self._namings(catalogue)
+        return list_things(
+            namings, vocabulary, {name: len(found) for name, found in catalogue.kinds(vocabulary).items()}
+        )
 
     def semantic_colours(self) -> Array:
         """(N, 3) uint8, for each of `grid.occupied()`."""
@@ -177,28 +202,61 @@ class QueryStage:
     def _catch_up(self, patience: float) -> None:
         """The map and the parts share the patience."""
         language = self._speaker()
+        language.learn(self._names)
         deadline = time.monotonic() + patience
         for catalogue in self._catalogues:
             catalogue.refresh(language, deadline - time.monotonic())
 
+    def _current_rooms(self, hurry: bool = False) -> Rooms:
+        """They are found anew for the whole map, and so only as often as takes a small share of the time."""
+        start, version = time.monotonic(), (self.grid.revision, self._patch_updates)
+        if self._rooms is None or (version != self._rooms_version and not hurry and start >= self._rooms_due):
+            language = self._speaker() if self._encoder else None
+            self._rooms, self._rooms_version = (
+                Rooms(find_rooms(self.grid), self._map, language, self.grid.voxel),
+                version,
+            )
+            self._rooms_due = start + _ROOMS_PAUSE * (time.monotonic() - start)
+        return self._rooms
+
     def _detached_matches(self, phrase: phrases.Phrase) -> list[DetachedMatch]:
-        found = ((id, one) for id, part in self._parts.items() for one in part.find(phrase)[0])
-        return sorted(
-            (DetachedMatch(id, one.score, one.size, one.last_seen) for id, one in found), key=lambda s: -s.score
-        )
+        """An order has no meaning across frames of reference."""
+        matches = []
+        for id, part in self._parts.items():
+            no_rooms = Rooms(RoomMap([], np.zeros((0, 3))), part, None, self.grid.voxel)
+            found = Selection(part, self._speaker(), no_rooms, None).find(replace(phrase, order=None))
+            matches += [DetachedMatch(id, one.score, one.size, one.last_seen) for one in found]
+        return sorted(matches, key=lambda match: -match.score)
 
     def _describe(self, instances: list[Instance], origin: tuple[float, float] | None) -> list[Match]:
-        matches = []
-        for id, instance in zip(self._identities.identify(instances), instances, strict=True):
-            position, size, voxels = tuple(instance.box.mean(axis=0).tolist()), instance.size, instance.voxels
-            centres, goal = self.grid.centres(voxels["cell"]).astype(np.float32), self._goals.goal(position, size)
-            match = Match(id, instance.score, position, size, len(voxels), instance.last_seen, goal, centres)
-            matches.append(replace(match, distance=None if origin is None else math.dist(origin, position[:2])))
+        rooms, matches = self._current_rooms(hurry=True), []
+        object_ids = iter(self._identities.identify([one for one in instances if not one.room]))
+        for one in instances:
+            position, room = one.position, rooms.around(one)
+            if one.room:
+                id, goal = _FIRST_ROOM_ID + room, self._goals.goal_among(one.voxels["point"], rooms[room].position)
+            else:
+                id, goal = next(object_ids), self._goals.goal(position, one.size)
+            matches.append(
+                Match(
+                    id,
+                    one.score,
+                    position,
+                    one.size,
+                    len(one.voxels),
+                    one.last_seen,
+                    goal,
+                    centres=self.grid.centres(one.voxels["cell"]).astype(np.float32),
+                    room=rooms[room].name if room else None,
+                    distance=None if origin is None else math.dist(origin, position[:2]),
+                    picture=picture(one.crop, one.frame) if one.crop else b"",
+                )
+            )
         return matches
 
     def _namings(self, catalogue: Catalogue) -> tuple[list[Naming], Vocabulary]:
-        catalogue.refresh(self._speaker(), _PATIENCE_S)
-        vocabulary = self._speaker().grown(self._names)
+        self._catch_up(_PATIENCE_S)
+        vocabulary = self._speaker().vocabulary
         return catalogue.namings(vocabulary), vocabulary
 
 

@@ -16,9 +16,10 @@ from freeocc_ros.semantics.text_encoder import TextEncoder
 
 logger = logging.getLogger(__name__)
 
-_WORDS = Path(__file__).with_suffix(".txt")
+_THINGS = Path(__file__).with_suffix(".txt")
+_ROOMS = Path(__file__).with_name("room_kinds.txt")
 _SHIPPED = Path(__file__).with_suffix(".npz")
-_SAME_MODEL = 0.999  # cosine between a stored embedding and a fresh one
+_SAME_MODEL = 0.98  # cosine between a stored embedding and a fresh one
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,13 @@ class Vocabulary:
 
 def shipped_vocabulary() -> Vocabulary:
     return _read(_SHIPPED)
+
+
+def things_and_rooms(words: Vocabulary) -> tuple[Vocabulary, Vocabulary]:
+    count = len(_lines(_THINGS))
+    return Vocabulary(words.names[:count], words.embeddings[:count]), Vocabulary(
+        words.names[count:], words.embeddings[count:]
+    )
 
 
 def vocabulary_for(encoder: TextEncoder) -> Vocabulary:
@@ -51,7 +59,11 @@ def vocabulary_for(encoder: TextEncoder) -> Vocabulary:
 
 
 def _read_names() -> list[str]:
-    return [line for line in _WORDS.read_text(encoding="utf-8").splitlines() if line and not line.startswith("#")]
+    return _lines(_THINGS) + _lines(_ROOMS)
+
+
+def _lines(path: Path) -> list[str]:
+    return [line for line in path.read_text(encoding="utf-8").splitlines() if line and not line.startswith("#")]
 
 
 def _embed(encoder: TextEncoder, names: list[str]) -> Array:
@@ -71,4 +83,4 @@ def _save(vocabulary: Vocabulary, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    _save(Vocabulary(_read_names(), _embed(TextEncoder(SemanticsConfig().model), _read_names())), _SHIPPED)
+    _save(Vocabulary(_read_names(), _embed(TextEncoder(SemanticsConfig().model, exact=True), _read_names())), _SHIPPED)

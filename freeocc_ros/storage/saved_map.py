@@ -64,11 +64,9 @@ class SavedMap:
 
     @cached_property
     def query(self) -> "QueryStage":
-        """Its `grid.occupied()` is in the same order as that of `grid`."""
         from freeocc_ros.query.stage import QueryStage
 
-        stage = QueryStage(self.config)
-        stage.apply_voxels(self.grid.snapshot())
+        stage = QueryStage(self.config, self.grid)
         stage.apply_detached(self._detached_snapshot())
         stage.apply_patches(self.state.patches)
         return stage

@@ -35,6 +35,16 @@ class Place:
 
 
 @dataclass(frozen=True)
+class RoomEntry:
+    id: int
+    name: str
+    storey: int
+    area: float
+    position: list[float]
+    neighbours: list[int]
+
+
+@dataclass(frozen=True)
 class Part:
     """A detached part. Its bounds are in its own frame."""
 
@@ -67,6 +77,7 @@ class Summary:
     encoder: str | None
     tagged_share: float  # of the occupied voxels
     things: list[Thing]
+    rooms: list[RoomEntry]
     settings: dict[str, Any]
     loss: str | None  # what damage to the file has cost
 
@@ -98,6 +109,7 @@ def summarise(saved: SavedMap) -> Summary:
         encoder=state.patches.encoder or None,
         tagged_share=round(int(np.count_nonzero(voxels["patch"] != UNTAGGED)) / max(len(voxels), 1), 3),
         things=things.get(MAIN, []),
+        rooms=_rooms(saved),
         settings=json.loads(state.settings),
         loss=state.loss or None,
     )
@@ -120,7 +132,7 @@ def describe(s: Summary) -> str:
         lines += [f"Damaged    {s.loss} are lost"]
     if not s.scaled:
         lines += [f"Scale      {UNSCALED}"]
-    lines += _list_things(s.things)
+    lines += _list_rooms(s.rooms) + _list_things(s.things)
     if s.detached:
         lines += [
             "",
@@ -155,6 +167,26 @@ def _extent(bounds: list[list[float]] | None) -> str:
 def _list_things(things: list[Thing]) -> list[str]:
     lines = [f"{thing.count:>9}  {thing.name} ({thing.voxels:,} voxels)" for thing in things]
     return ["Things", *lines] if lines else []
+
+
+def _list_rooms(rooms: list[RoomEntry]) -> list[str]:
+    lines = ["Rooms"] if rooms else []
+    for room in rooms:
+        ways = f", leads to {', '.join(rooms[id - 1].name for id in room.neighbours)}" if room.neighbours else ""
+        place = f"at ({room.position[0]:.1f}, {room.position[1]:.1f}) on storey {room.storey}"
+        lines += [f"{room.area:>6.0f} m2  {room.name}, {place}{ways}"]
+    return lines
+
+
+def _rooms(saved: SavedMap) -> list[RoomEntry]:
+    try:
+        rooms = saved.query.rooms()
+    except UserError:  # `_things` has said why
+        return []
+    return [
+        RoomEntry(one.id, one.name, one.storey, round(one.area, 2), np.round(one.position, 3).tolist(), one.neighbours)
+        for one in rooms
+    ]
 
 
 def _things(saved: SavedMap) -> dict[int, list[Thing]]:

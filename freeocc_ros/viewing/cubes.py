@@ -9,11 +9,23 @@ from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.jit import compiled_in_place
 
-_ELEVATION = np.radians(42.0)
+ELEVATION = float(np.radians(42.0))
+
 _SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _SHADE_BY_NEIGHBOURS = np.array([1.0, 0.86, 0.77, 0.7])
 _SEAM_SHADE = 0.92
 _SMALLEST_SEAMED_PIXELS = 10
+
+
+@dataclass(frozen=True)
+class Eye:
+    """The direction from the map to the viewer, in radians."""
+
+    azimuth: float | None = None  # from x towards y; with None, whichever shows most
+    elevation: float = ELEVATION
+
+
+DEFAULT_EYE = Eye()
 
 
 @dataclass(frozen=True)
@@ -24,10 +36,12 @@ class Projection:
     offset: Array  # (3,)
 
     @classmethod
-    def fitting(cls, points: Array, azimuth: float, box: tuple[int, int, int, int]) -> "Projection":
-        """The view from above an azimuth in which the points fill the pixels left, top, right, bottom."""
+    def fitting(
+        cls, points: Array, azimuth: float, box: tuple[int, int, int, int], elevation: float = ELEVATION
+    ) -> "Projection":
+        """The view from a direction in which the points fill the pixels left, top, right, bottom."""
         right = np.array([-np.sin(azimuth), np.cos(azimuth), 0.0])
-        away = -np.append(np.cos(_ELEVATION) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(_ELEVATION))
+        away = -np.append(np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(elevation))
         axes = np.array([right, np.cross(away, right), away])
         turned = points @ axes.T
         low, high, corners = turned.min(axis=0), turned.max(axis=0), np.reshape(box, (2, 2))
@@ -93,7 +107,7 @@ def _fill_faces(
     """Faces of one direction are one parallelogram, whose two `edges` start at each of the `origins`."""
     ux, uy, uz, vx, vy, vz = edges[0, 0], edges[0, 1], edges[0, 2], edges[1, 0], edges[1, 1], edges[1, 2]
     area = ux * vy - uy * vx
-    for face in range(len(origins)):
+    for face in range(len(origins) if abs(area) > 1e-9 else 0):  # seen edge on, they cover nothing
         x, y, z = origins[face, 0], origins[face, 1], origins[face, 2]
         top, bottom = y + min(uy, 0) + min(vy, 0), y + max(uy, 0) + max(vy, 0)
         left, right = x + min(ux, 0) + min(vx, 0), x + max(ux, 0) + max(vx, 0)

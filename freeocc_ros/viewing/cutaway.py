@@ -15,7 +15,8 @@ _DEEPEST_M = 1.2
 _SILL_M = 0.2
 _SHORTEST_WALL_M = 0.85
 _WALL_THICKNESS_M = 0.1
-_OVERHANG_M, _LOWEST_OVERHANG_M = 0.4, 1.0  # what juts this far from a wall that is cut would be left floating
+_RUN_M, _RUN_SHARE = 3.2, 0.45  # a wall fills this share of a straight line through it; furniture is shorter
+_OVERHANG_M, _LOWEST_OVERHANG_M = 0.4, 1.0  # what hangs on a wall that is cut would be left floating
 _LARGEST_SPARED_M = 1.5  # the box of a larger match may hold enough wall to hide the room
 _BEHIND_M = (0.3, 0.45, 0.6)
 _OFF_THE_WALLS = np.radians(38.0)
@@ -60,14 +61,15 @@ class Cutaway:
         if azimuth is not None:
             near, columns = self._near_walls(azimuth), self._columns(centres)
             kept &= ~self._widened(near, _WALL_THICKNESS_M)[columns] | (heights < _SILL_M)
-            kept &= ~self._widened(near, _OVERHANG_M)[columns] | (heights < _LOWEST_OVERHANG_M)
+            beside = kept & self._widened(near, _OVERHANG_M)[columns]
+            kept[beside] = self._stands(centres[beside])
         for mark in marks:
             if max(mark.match.size) <= _LARGEST_SPARED_M:
                 kept |= (np.abs(centres - mark.match.position) <= np.divide(mark.match.size, 2)).all(axis=1)
         return np.asarray(kept)
 
     def _find_walls(self, centres: Array) -> Array:
-        """Columns that are tall, and over which the camera never saw."""
+        """Tall columns over which the camera never saw, if they reach the top or stand in a long row."""
         tops = np.full(self._shape, -np.inf)
         np.maximum.at(tops, self._columns(centres), centres[:, 2] - self.level)
         columns = np.argwhere(tops > _SHORTEST_WALL_M)
@@ -75,7 +77,24 @@ class Cutaway:
         open_above = self._grid.states(np.column_stack([self._middles(columns), above])) == State.FREE
         walls = np.zeros(tops.shape, np.uint8)
         walls[tuple(columns[~open_above].T)] = 1
-        return walls
+        cells, runs = round(_RUN_M / self._cell) | 1, np.zeros(tops.shape, np.float32)
+        thick = cv2.dilate(walls, np.ones((3, 3), np.uint8)).astype(np.float32)
+        for angle in np.linspace(0, np.pi, 24, endpoint=False):
+            line, end = np.zeros((cells, cells), np.float32), cells // 2 * np.array([np.cos(angle), np.sin(angle)])
+            first, last = np.rint(cells // 2 + np.array([end, -end])).astype(int).tolist()
+            cv2.line(line, first, last, (1.0,))
+            runs = np.maximum(runs, cv2.filter2D(thick, -1, line / line.sum(), borderType=cv2.BORDER_CONSTANT))
+        return np.asarray(walls & ((runs > _RUN_SHARE) | (tops > self._top - 2 * self._grid.voxel)))
+
+    def _stands(self, centres: Array) -> Array:
+        """Whether each is joined, through the others, to one that is low."""
+        from scipy.sparse import csgraph, csr_matrix
+        from scipy.spatial import KDTree
+
+        first, second = KDTree(centres).query_pairs(1.5 * self._grid.voxel, output_type="ndarray").T
+        graph = csr_matrix((np.ones(len(first), bool), (first, second)), (len(centres),) * 2)
+        pieces = csgraph.connected_components(graph, directed=False)[1]
+        return np.isin(pieces, pieces[centres[:, 2] - self.level < _LOWEST_OVERHANG_M])
 
     def _near_walls(self, azimuth: float) -> Array:
         """Walls with free space behind them."""

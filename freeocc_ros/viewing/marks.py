@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.query.answers import Answer, Match
+from freeocc_ros.query.answers import Answer, Match, Room
 
 Colour = tuple[int, int, int]
 
@@ -46,6 +46,10 @@ def marks_of(answers: Sequence[Answer]) -> list[Mark]:
         for index, answer in enumerate(answers)
         for match in answer.matches
     ]
+
+
+def on_storey(rooms: Sequence[Room], floor: float | None) -> list[Room]:
+    return [room for room in rooms if floor is not None and abs(room.position[2] - floor) < 1.0]
 
 
 def trail_runs(trail: Array, longest_step: float = 1.5) -> list[Array]:

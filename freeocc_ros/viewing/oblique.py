@@ -8,7 +8,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.viewing.canvas import BACKGROUND, Box, Canvas, font, robot_outline
-from freeocc_ros.viewing.cubes import Projection, draw_cubes
+from freeocc_ros.viewing.cubes import DEFAULT_EYE, Eye, Projection, draw_cubes
 from freeocc_ros.viewing.cutaway import Cutaway
 from freeocc_ros.viewing.marks import TRAIL_COLOUR, Colour, Mark, trail_runs
 
@@ -19,16 +19,22 @@ _MOST_CAPTIONS = 24
 
 
 def draw_oblique(
-    pixels: Array, box: Box, grid: VoxelGrid, floor: float | None, marks: Sequence[Mark], robot_radius: float
+    pixels: Array,
+    box: Box,
+    grid: VoxelGrid,
+    floor: float | None,
+    marks: Sequence[Mark],
+    robot_radius: float,
+    eye: Eye = DEFAULT_EYE,
 ) -> Canvas:
     cutaway = Cutaway(grid, floor)
-    azimuth = cutaway.best_azimuth(marks)
+    azimuth = cutaway.best_azimuth(marks) if eye.azimuth is None else eye.azimuth
     voxels = grid.occupied()
     voxels = voxels[cutaway.keeps(grid.centres(voxels["cell"]), azimuth, marks)]
     trail = grid.trail.copy()
     if floor is not None:
         trail[:, 2] = floor + grid.voxel  # in mid-air, the eye can't tell where it runs
-    projection = Projection.fitting(np.vstack([grid.centres(voxels["cell"]), trail]), azimuth, box)
+    projection = Projection.fitting(np.vstack([grid.centres(voxels["cell"]), trail]), azimuth, box, eye.elevation)
     distance = draw_cubes(pixels, voxels["cell"], voxels["colour"], grid.voxel, projection)
     canvas = Canvas(pixels)
 

@@ -9,7 +9,8 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.occupancy.grid import State
-from freeocc_ros.viewing.canvas import Box, Canvas, robot_outline
+from freeocc_ros.query.answers import Room
+from freeocc_ros.viewing.canvas import BACKGROUND, TEXT, Box, Canvas, font, robot_outline
 from freeocc_ros.viewing.marks import TRAIL_COLOUR, Mark, trail_runs
 
 STATE_COLOURS = {State.FREE: (226, 231, 238), State.OCCUPIED: (10, 12, 16), State.UNKNOWN: (84, 93, 109)}
@@ -23,7 +24,13 @@ def colour_cells(cells: Array) -> Array:
 
 
 def draw_plan(
-    canvas: Canvas, box: Box, ground: GroundMap, trail: Array, marks: Sequence[Mark], robot_radius: float
+    canvas: Canvas,
+    box: Box,
+    ground: GroundMap,
+    trail: Array,
+    marks: Sequence[Mark],
+    robot_radius: float,
+    rooms: Sequence[Room] = (),
 ) -> None:
     """The key goes under the box."""
     left, top, right, bottom = box
@@ -45,6 +52,9 @@ def draw_plan(
     cells = cells.take(np.floor(middle[1] - down).astype(int) + 1, axis=0, mode="clip")
     cells = cells.take(np.floor(middle[0] + across).astype(int) + 1, axis=1, mode="clip")
     plan = Canvas(colour_cells(cells))
+    for room in rooms:
+        plan.polygon(to_pixels(room.outline), room.colour, 70)
+        plan.line(to_pixels(room.outline), room.colour, 3)
     for run in trail_runs(trail):
         plan.line(to_pixels(run), TRAIL_COLOUR, 5)
     for mark in marks:
@@ -56,6 +66,9 @@ def draw_plan(
             plan.polygon(ring, STATE_COLOURS[State.OCCUPIED], 170)
             plan.line(ring, mark.colour, 4)
             plan.polygon(arrow, mark.colour)
+    for room in rooms:
+        x, y = to_pixels(np.array([room.position]))[0]
+        plan.pen.text((x, y), room.name, TEXT, font(28), "mm", stroke_width=4, stroke_fill=BACKGROUND)
     plan.scale_bar(24, size[1] - 20, zoom / ground.resolution, size[0] / 4)
     rounded = Canvas(np.zeros((*size[::-1], 3), np.uint8))
     rounded.pen.rounded_rectangle((0, 0, *(size - 1)), 20, "white")

@@ -11,9 +11,9 @@ from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.ground import GroundMapper, ground_map
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.interior import FLOOR, Palette, slab, wall
-from scenes.scene import Scene
 from scenes.layouts import furnished_room, stair_room, twin_rooms
 from scenes.paths import aimed, look_at
+from scenes.scene import Scene
 from scenes.shapes import Paint, block
 
 from ..mapping_tools import Mapper

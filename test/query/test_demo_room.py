@@ -117,8 +117,9 @@ def test_labels_follow_the_furniture(stage):
 
 
 def test_the_shipped_embeddings_are_the_default_models_of_the_word_list():
-    encoder, shipped = TextEncoder(Config().semantics.model), vocabulary.shipped_vocabulary()
-    lines = Path(vocabulary.__file__).with_suffix(".txt").read_text().splitlines()
+    encoder, shipped = TextEncoder(Config().semantics.model, exact=True), vocabulary.shipped_vocabulary()
+    folder = Path(vocabulary.__file__).parent
+    lines = [line for name in ("vocabulary.txt", "room_kinds.txt") for line in (folder / name).read_text().splitlines()]
     assert shipped.names == [line for line in lines if line and not line.startswith("#")]
     fresh = encoder.encode([Thing(name).prompt for name in shipped.names[::90]])
     np.testing.assert_allclose(shipped.embeddings[::90], fresh, atol=1e-3)

@@ -1,12 +1,16 @@
 """The query stage on built maps, whose patches carry the vocabulary's own embeddings."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from freeocc_ros.core.config import Config
-from freeocc_ros.core.patches import PatchUpdate, quantise
+from freeocc_ros.core.config.loading import build_config
+from freeocc_ros.core.patches import Crop, PatchUpdate, quantise
 from freeocc_ros.core.updates import MOVING, UNTAGGED, VOXEL
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.stage import UNLABELLED, QueryStage
@@ -170,3 +174,68 @@ def test_a_moving_thing_borrows_no_feature_and_is_not_counted_as_untagged(world)
 def test_a_faint_spill_does_not_win_a_plain_surface():
     vivid, plain, spilt_on, others = [0.12, 0.02], [0.02, 0.05], [0.055, 0.045], [[0.02, 0.02]] * 9
     assert classify(np.array([vivid, plain, spilt_on, *others]))[:3].tolist() == [0, 1, 1]
+
+
+@pytest.fixture(scope="module")
+def yard():
+    """Three bicycles in a row along x, the middle one largest and red, and a bench beyond the last."""
+    world = World()
+    world.add("bicycle", (0, 0, 0), (8, 4, 8), (240, 240, 240))
+    world.add("bicycle", (30, 0, 0), (44, 4, 12), (200, 20, 20))
+    world.add("bicycle", (60, 0, 0), (66, 4, 6), (240, 240, 240))
+    world.add("bench", (76, 0, 0), (90, 8, 8))
+    world.ask("bench")
+    return world.stage
+
+
+@pytest.mark.parametrize(
+    ("text", "starts"),
+    [
+        ("the nearest bicycle", [0]),
+        ("the farthest bicycle", [60]),
+        ("the bicycle nearest the bench", [60]),
+        ("the white bicycle farthest from the bench", [0]),
+        ("the biggest bicycle", [30]),
+        ("the smallest bicycle", [60]),
+        ("not the white bicycle", [30]),
+        ("bicycles that are not near the bench", [0, 30]),
+        ("the bicycle between the bench and the red bicycle", [60]),
+        ("a bench or a red bicycle", [30, 76]),
+        ("what is near the bench?", [60]),
+        ("red mug", []),
+        ("blue bicycle", []),
+        ("bicycle in the bedroom", []),
+        ("the bicycle nearest the piano", []),
+    ],
+)
+def test_every_word_counts(yard, text, starts):
+    answer = yard.ask(text, origin=(-1.0, 0.0))
+    assert sorted(round(match.centres[:, 0].min() / VOXEL_M - 0.5) for match in answer.matches) == starts
+    assert answer.status == ("found" if starts else "not_seen")
+    assert all(match.distance == pytest.approx(match.position[0] + 1, abs=0.03) for match in answer.matches)
+
+
+def test_a_count_a_query_and_the_inventory_agree_whatever_the_limit_on_matches(yard):
+    yard.configure(build_config({"query.max_matches": 2}))
+    count, plain = yard.ask("How many bicycles are there?"), yard.ask("bicycle")
+    yard.configure(Config())
+    assert (len(count.matches), len(plain.matches), plain.message) == (3, 2, "Found 3, and gave the best 2.")
+    assert {entry.name: entry.count for entry in yard.inventory()} == {"bicycle": 3, "bench": 1}
+
+
+def test_a_crop_that_frames_a_thing_moves_its_score_and_is_its_picture(world):
+    ids = np.unique(world.add("chair", (0, 0, 0), (8, 8, 8))["patch"])
+    jpeg = cv2.imencode(".jpg", np.full((100, 100, 3), (0, 0, 200), np.uint8))[1].ravel()
+
+    def with_crop_of(word):
+        (code,), (scale,) = quantise(VOCABULARY.embeddings[[VOCABULARY.names.index(word)]])
+        crop = Crop(0, ids, np.tile(np.uint8([50, 50, 200, 200]), (len(ids), 1)), code, scale, jpeg)
+        world.stage.apply_patches(replace(world.stage._patches, complete=False, crops=[crop], **rows))
+        return world.ask("chair").matches[0]
+
+    held = world.stage._patches
+    rows = {"ids": ids, **{name: getattr(held, name)[ids] for name in ("codes", "scales", "weights")}}
+    doubted, confirmed = with_crop_of("banana"), with_crop_of("chair")
+    assert doubted.score < confirmed.score
+    shown = cv2.imdecode(np.frombuffer(confirmed.picture, np.uint8), cv2.IMREAD_COLOR)
+    np.testing.assert_allclose(shown[len(shown) // 2, len(shown) // 2], (0, 0, 200), atol=5)

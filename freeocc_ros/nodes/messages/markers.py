@@ -11,7 +11,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.vectors import colour, point, quaternion, vector
-from freeocc_ros.query.answers import Answer, Entry
+from freeocc_ros.query.answers import Answer, Entry, Room
 
 _BEST, _OTHER = (255, 0, 255), (255, 170, 0)
 _LINE_M = 0.01
@@ -50,6 +50,22 @@ def legend(head: Header, entries: list[Entry], foot: Array) -> MarkerArray:
     lines = entries[:_LEGEND_LINES][::-1]
     places = foot + np.outer(np.arange(len(lines)), (0, 0, 1.3 * _TEXT_M))
     return _replacing_all(head, [_label(head, e.name, place, e.colour) for e, place in zip(lines, places, strict=True)])
+
+
+def rooms(head: Header, rooms: list[Room]) -> MarkerArray:
+    """Each room's outline and name, and a line to each of its neighbours."""
+    markers, places = [], {room.id: room.position for room in rooms}
+    for room in rooms:
+        outline = _marker(
+            head, "outline", Marker.LINE_STRIP, (0, 0, room.position[2] + 0.05), (0.04, 0, 0), room.colour
+        )
+        outline.points = [point((x, y, 0)) for x, y in room.outline]
+        markers += [outline, _label(head, room.name, np.add(room.position, (0, 0, 1)), room.colour)]
+        markers[-1].scale.z = 2.5 * _TEXT_M
+        if ends := [end for id in room.neighbours if id > room.id for end in (room.position, places[id])]:
+            markers.append(_marker(head, "link", Marker.LINE_LIST, (0, 0, 0.05), (_LINE_M, 0, 0), room.colour))
+            markers[-1].points = list(map(point, ends))
+    return _replacing_all(head, markers)
 
 
 def _label(head: Header, text: str, position: Iterable[float], rgb: Iterable[int]) -> Marker:

@@ -8,7 +8,7 @@ from geometry_msgs.msg import PoseStamped
 from freeocc_ros import msg
 from freeocc_ros.nodes.messages import fields
 from freeocc_ros.nodes.messages.vectors import colour, ground_pose, header, point, time_of, vector, xyz_of
-from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Status
+from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Room, Status
 from freeocc_ros.recordings.sync.messages import stamp_of
 from freeocc_ros.srv import QueryText
 
@@ -38,6 +38,18 @@ def answer_from(text: str, reply: QueryText.Response) -> Answer:
 
 def thing_from(entry: Entry) -> msg.Thing:
     return msg.Thing(name=entry.name, count=int(entry.count), voxels=int(entry.voxels), colour=colour(entry.colour))
+
+
+def room_message(room: Room) -> msg.Room:
+    message = msg.Room(id=room.id, name=room.name, storey=room.storey, area=room.area, position=point(room.position))
+    fields.put(message.neighbours, room.neighbours)
+    fields.put(message.outline, room.outline)
+    return message
+
+
+def room_from(message: msg.Room) -> Room:
+    where = message.storey, message.area, xyz_of(message.position)
+    return Room(message.id, message.name, *where, list(message.neighbours), fields.take(message, "outline", -1, 2))
 
 
 def _match_message(match: Match, frame: str) -> msg.Match:
