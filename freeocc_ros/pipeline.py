@@ -15,7 +15,9 @@ from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import MapState
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.refinement.stage import Refiner
+from freeocc_ros.slam.localisation.initial_pose import InitialPose
 from freeocc_ros.slam.stage import SlamResult, SlamStage
+from freeocc_ros.storage.surface import surface_of
 
 if TYPE_CHECKING:
     from freeocc_ros.semantics.stage import SemanticStage
@@ -36,10 +38,17 @@ class Tally:
 class Pipeline:
     """Maps frames, starting from nothing or from a saved map. The same frames always give the same map."""
 
-    def __init__(self, config: Config, resume: MapState | None = None) -> None:
+    def __init__(self, config: Config, resume: MapState | None = None, localise_only: bool = False) -> None:
+        """With `localise_only`, the map follows what is seen, but is not extended beyond where it can localise."""
         self.tally = Tally()
         self.gaussians = GaussianStage(config, resume)
-        self.slam = SlamStage(config, self.gaussians.next_keyframe_id, memory=self.gaussians.tracking)
+        surface = surface_of(resume) if resume else None
+        first, memory = self.gaussians.next_keyframe_id, self.gaussians.tracking
+        self.slam = SlamStage(config, first, memory=memory, surface=surface, localise_only=localise_only)
+        if pose := InitialPose.of(config.slam):
+            self.slam.start_from(pose)
+        if resume or config.semantics.enabled:
+            self.gaussians.watch_changes()
         self._grid = VoxelGrid(self.gaussians.blocks, config.device)
         self._refiner = Refiner(config, self.gaussians)
         self._semantics: SemanticStage | None = None

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from freeocc_ros.cli import evaluating, live, mapping, reading, upkeep, view
+from freeocc_ros.cli import comparing, editing, evaluating, live, localising, mapping, reading, upkeep, view
 from freeocc_ros.core.errors import UserError
 
 app = typer.Typer(
@@ -20,6 +20,11 @@ app = typer.Typer(
 app.command("map")(mapping.map_recording)
 for command in (reading.query, reading.export, reading.info, view.view, live.up, live.play, live.ask):
     app.command()(command)
+app.command()(localising.localise)
+app.command()(comparing.merge)
+app.command()(comparing.diff)
+for edit in (editing.name, editing.erase, editing.drop):
+    app.command(context_settings=editing.NEGATIVE_NUMBERS)(edit)
 app.command("eval")(evaluating.evaluate)
 app.command()(upkeep.doctor)
 app.command()(upkeep.download)

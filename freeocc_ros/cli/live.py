@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from freeocc_ros.cli.answers import OriginOption, PicturesOption, print_answer
+from freeocc_ros.cli.localising import InitialPoseOption, pose_setting
 from freeocc_ros.cli.options import (
     ConfigOption,
     DeviceOption,
@@ -33,13 +34,19 @@ def up(
     parameters: ParameterOption = None,
     namespace: NamespaceOption = NAMESPACE,
     nodes: Annotated[str, typer.Option(metavar="NAME,...", help="Only some, such as semantic,query.")] = "",
+    saved: Annotated[Path | None, typer.Option("--map", metavar="MAP", help="Localise in this map.")] = None,
+    extend: Annotated[bool, typer.Option("--extend", help="Map on from it.")] = False,
+    initial_pose: InitialPoseOption = None,
 ) -> None:
     """Run the five nodes until Ctrl-C, and restart any that dies."""
     require_ros()
     from freeocc_ros.nodes.launching.supervisor import supervise
 
-    flags = {"slam.poses": poses, "device": device, "semantics.enabled": False if no_semantics else None}
+    flags: dict[str, object] = {"slam.poses": poses, "device": device}
+    flags["semantics.enabled"] = False if no_semantics else None
     flags["input.use_depth"] = False if no_depth else None
+    flags |= {"live.map": saved and str(saved), "live.extend": extend or None}
+    flags["slam.initial_pose"] = pose_setting(initial_pose)
     supervise(gather_settings(config, parameters, flags), nodes, namespace)
 
 

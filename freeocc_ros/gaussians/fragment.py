@@ -119,6 +119,16 @@ class Fragment:
             if submap.forget(space):
                 self._mark_unsaved(submap)
 
+    def cut_trail(self, low: Array, high: Array) -> None:
+        """Forget that the camera has been within a box."""
+        for submap in self.submaps.values():
+            inside = ((submap.trail >= low) & (submap.trail <= high)).all(axis=1)
+            if inside.any():
+                self._visited -= _trail_cells(submap.trail[inside])
+                submap.trail = submap.trail[~inside]
+                self._mark_unsaved(submap)
+        self._attach([])
+
     def release(self, anchor_poses: Mapping[int, Pose]) -> list[tuple[Submap, Array]]:
         """Take submaps out, and return them and their Gaussians moved to new anchor poses. `receive` must follow."""
         leaving = [self.submaps.pop(id) for id in sorted(anchor_poses)]

@@ -63,6 +63,12 @@ class PatchTable:
         self._unsaved |= unused
         self._crops.keep(self._weights > 0)
 
+    def pooled(self, ids: Array) -> Array:
+        """The mean embedding of some patches, which may hold repeats and UNTAGGED. Empty if none is tagged."""
+        ids = ids[ids >= 0]
+        rows = dequantise(self._codes[ids], self._scales[ids])
+        return np.asarray(rows.mean(axis=0) if len(ids) else [], np.float16)
+
     def changes(self) -> PatchUpdate:
         """The patches that changed since the last call."""
         ids = np.flatnonzero(self._changed)

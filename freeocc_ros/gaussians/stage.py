@@ -1,12 +1,14 @@
 """The gaussian stage: fuses keyframes, follows pose corrections and lifts features. It owns the map."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
+from freeocc_ros.core.annotations import Annotation, following, hung_on
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
@@ -16,6 +18,7 @@ from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
 from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.gaussians import members
+from freeocc_ros.gaussians.change_log import ChangeLog
 from freeocc_ros.gaussians.depth_view import NEAR_M, NO_VARIANCE, DepthView, describe_view, empty_summaries
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
@@ -67,6 +70,8 @@ class GaussianStage:
         # Copies, since a loaded state's arrays are views that would keep the whole file in memory.
         self.tracking = deepcopy(state.tracking) if state else TrackingState()
         self.appearance = deepcopy(state.appearance) if state else None
+        self.annotations = state.annotations if state else []  # replaced, and never changed in place
+        self._change_log: ChangeLog | None = None
         self._unscaled = set(state.unscaled if state else [])
         self._patches = PatchTable(self.voxel, state.patches if state else None)
         self._fragments: dict[int, Fragment] = defaultdict(lambda: Fragment(self.voxel))
@@ -93,7 +98,39 @@ class GaussianStage:
         """The ids of the parts that no loop has joined to the map."""
         return [id for id, fragment in self._fragments.items() if id != MAIN and len(fragment)]
 
+    def fragment(self, id: int) -> Fragment:
+        return self._fragments[id]
+
+    def drop(self, part: int) -> None:
+        del self._fragments[part]
+        self.annotations = [one for one in self.annotations if one.part != part]
+
+    def annotate(self, annotations: list[Annotation]) -> None:
+        submaps = self._fragments[MAIN].submaps.items()
+        self.annotations = hung_on(annotations, {id: submap.anchor_pose for id, submap in submaps})
+
+    def feature_of(self, patches: Array) -> Array:
+        return self._patches.pooled(patches)
+
+    def watch_changes(self) -> None:
+        """From now on, note among the annotations what appears and vanishes."""
+        self._change_log = ChangeLog(self.blocks, self.feature_of)
+
+    def note_changes(self, stamp: float | None = None) -> None:
+        if self._change_log:
+            self.annotate(self._change_log.review(self.annotations, self.stamp if stamp is None else stamp))
+
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """What happens to the map meanwhile is no change in the world."""
+        self.note_changes()
+        yield
+        if self._change_log:
+            self._change_log.skip()
+
     def fuse(self, keyframe: Keyframe) -> None:
+        if self._change_log and self._change_log.is_due(keyframe.stamp):
+            self.note_changes(keyframe.stamp)
         self.next_keyframe_id = max(self.next_keyframe_id, keyframe.id + 1)
         overlays = {
             sensor: overlay
@@ -152,6 +189,18 @@ class GaussianStage:
         for id, pose, shift in zip(targets, correction.anchor_poses, shifts.max(axis=1), strict=True):
             if id in homes and (homes[id] != targets[id] or shift > SMALLEST_MOVE * self.voxel):
                 leaving[homes[id]][id] = pose
+        if leaving:
+            with self.editing():
+                self._move(leaving, targets)
+        self._describe()
+
+    def _move(self, leaving: dict[int, dict[int, Pose]], targets: dict[int, int]) -> None:
+        motions = {
+            id: (self._fragments[home].submaps[id].motion_to(pose), targets[id])
+            for home, poses in leaving.items()
+            for id, pose in poses.items()
+        }
+        self.annotations = following(self.annotations, motions)
         arriving: dict[int, list[tuple[Submap, Array]]] = {home: [] for home in leaving}
         for home, anchor_poses in leaving.items():
             for submap, gaussians in self._fragments[home].release(anchor_poses):
@@ -160,7 +209,6 @@ class GaussianStage:
             self._fragments[home].receive(arrivals)
             if home != MAIN and not self._fragments[home].submaps:
                 del self._fragments[home]
-        self._describe()
 
     def tag(self, features: FeatureView) -> None:
         fragment, _, pose = self._locate(features.viewpoint)
@@ -198,6 +246,7 @@ class GaussianStage:
 
     def state(self) -> MapState:
         """A copy of the map, which another thread may save while fusion goes on."""
+        self.note_changes()
         self._drop_unused_patches()
         return self._state([fragment.state(id) for id, fragment in self._fragments.items()], self.patch_snapshot())
 
@@ -224,6 +273,7 @@ class GaussianStage:
             settings=self._config.model_dump_json(),
             appearance=self.appearance,
             unscaled=sorted(self._unscaled),
+            annotations=self.annotations,
         )
 
     def _describe(self) -> None:

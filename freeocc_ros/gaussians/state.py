@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from freeocc_ros.core.annotations import Annotation
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.frames import MAIN
@@ -86,6 +87,7 @@ class MapState:
     appearance: Appearance | None = None
     unscaled: list[int] = field(default_factory=list)  # the submaps whose unit of length is not known to be the metre
     loss: str = ""  # what damage to its file has cost, in words
+    annotations: list[Annotation] = field(default_factory=list)
 
     @property
     def main(self) -> FragmentState:

@@ -1,5 +1,6 @@
 """The running suite, from Python. It has a node and an executor of its own, so it can be used from any callback."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,11 +11,11 @@ from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import Trigger
 
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.msg import Room, Thing
+from freeocc_ros.msg import Match, Room, Thing
 from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.launching.running import checked_namespace, unique_name
-from freeocc_ros.nodes.messages.vectors import point
-from freeocc_ros.srv import ListThings, MapFile, NextLook, QuerySpace, QueryText
+from freeocc_ros.nodes.messages.vectors import header, point, stamped_pose, xyz_of
+from freeocc_ros.srv import DropPart, EraseBox, ListThings, MapFile, Name, NextLook, QuerySpace, QueryText
 
 
 class Client:
@@ -43,8 +44,7 @@ class Client:
     def ask(self, text: str, origin: Sequence[float] | None = None) -> QueryText.Response:
         """`origin` is an x and y that take the robot's place."""
         place = {} if origin is None else {"has_origin": True, "origin": point((*origin[:2], 0))}
-        # Bytes that are no text reach Python as lone surrogates, which rclpy cannot send.
-        return self.call(QueryText, "query", text=text.encode(errors="replace").decode(), **place)
+        return self.call(QueryText, "query", text=_sendable(text), **place)
 
     def things(self) -> list[Thing]:
         return list(self.call(ListThings, "list_things").things)
@@ -70,12 +70,33 @@ class Client:
     def reset(self) -> Trigger.Response:
         return self.call(Trigger, "reset")
 
+    def name(self, name: str, x: float, y: float, yaw: float | None = None, room: bool = False) -> Name.Response:
+        """A pose, or the room that it is in."""
+        turn = (0, 0, 0, 0) if yaw is None else (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))
+        kind = Name.Request.ROOM if room else Name.Request.POSE
+        return self.call(
+            Name, "name", name=_sendable(name), kind=kind, pose=stamped_pose(header("", 0.0), (x, y, 0), turn)
+        )
+
+    def name_object(self, name: str, match: Match) -> Name.Response:
+        pose = stamped_pose(match.header, xyz_of(match.position), (0, 0, 0, 1))
+        return self.call(Name, "name", name=_sendable(name), kind=Name.Request.OBJECT, pose=pose, size=match.size)
+
+    def remove_name(self, name: str) -> Name.Response:
+        return self.call(Name, "name", name=_sendable(name), remove=True)
+
+    def erase_box(self, low: Sequence[float], high: Sequence[float]) -> EraseBox.Response:
+        return self.call(EraseBox, "erase_box", box_min=point(low), box_max=point(high))
+
+    def drop_part(self, part: int) -> DropPart.Response:
+        return self.call(DropPart, "drop_part", part=part)
+
     def map_frame(self) -> str:
         return str(
             self.call(GetParameters, "query_node/get_parameters", names=["input.map_frame"]).values[0].string_value
         )
 
-    def call(self, kind: Any, service: str, **fields: Any) -> Any:
+    def call(self, kind: Any, service: str, /, **fields: Any) -> Any:
         if service not in self._clients:
             self._clients[service] = self.node.create_client(kind, service)
         client, name = self._clients[service], self.node.resolve_service_name(service)
@@ -94,3 +115,8 @@ class Client:
                 return False
             self._executor.spin_once(0.02)
         return True
+
+
+def _sendable(text: str) -> str:
+    """Bytes that are no text reach Python as lone surrogates, which rclpy cannot send."""
+    return text.encode(errors="replace").decode()

@@ -5,7 +5,8 @@ from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.map.exchange import Feed
 from freeocc_ros.nodes import warmup
-from freeocc_ros.nodes.map_files import MapFiles
+from freeocc_ros.nodes.map_edits import serve_edits
+from freeocc_ros.nodes.map_files import MapFiles, OpenedMap
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.tracking import RunStart, TrackingChanges
 from freeocc_ros.nodes.stage_node import StageNode
@@ -37,6 +38,7 @@ class GaussianNode(StageNode):
         self._detached_pace = Throttle(self, lambda: _QUERY_EVERY_S, self._send_detached)
         self._views = Sender(self, links.VIEWS, self._rewind_views)
         self._view_pace = Throttle(self, lambda: self._view_seconds, self._send_view)
+        self._annotations = Sender(self, links.ANNOTATIONS, lambda: self._stage.annotations)
         self._files = MapFiles(self, self._begin)
 
         self._steps = Receiver(self, links.keyframes(self.config), self._fuse)
@@ -45,7 +47,9 @@ class GaussianNode(StageNode):
             # Features that were lost on the way must be made again.
             self._features = Receiver(self, links.FEATURES, self._tag, lambda: self._views.restart(self._epoch))
         self.on_tick(self._refine)
+        self.on_tick(self._share_annotations)
         self._files.serve()
+        serve_edits(self, lambda: self._stage, self._edited)
 
     def examine(self) -> None:
         self.health.values |= {"gaussians": len(self._stage), "unsaved": self._files.unsaved}
@@ -57,10 +61,13 @@ class GaussianNode(StageNode):
     def close(self) -> None:
         self._files.close()
 
-    def _begin(self, stage: GaussianStage, epoch: int) -> None:
+    def _begin(self, opened: OpenedMap, epoch: int) -> None:
         """Make this the map, for every node."""
         self._fix: OdometryFix | None = None
-        self._stage, self._feed = stage, ViewFeed()
+        self._opened, self._stage, self._feed = opened, (stage := opened.stage), ViewFeed()
+        self._shared = stage.annotations
+        if len(stage) or self.config.semantics.enabled:
+            stage.watch_changes()
         self._refiner.close()
         self._refiner, self._epoch = Refiner(self.config, stage), epoch
         self._had_parts = bool(stage.detached)
@@ -69,6 +76,7 @@ class GaussianNode(StageNode):
         self._throttled_feed.skip()
         for sender in (self._run_start, self._gaussians, self._throttled, self._patches, self._detached, self._views):
             sender.restart(self._epoch)
+        self._annotations.restart(self._epoch)
 
     def _fuse(self, step: SlamUpdate) -> None:
         if self._steps.epoch != self._epoch or not (step.correction or step.keyframe):
@@ -102,6 +110,18 @@ class GaussianNode(StageNode):
             self._detached_pace.request()
         self._had_parts = has_parts
 
+    def _edited(self) -> str:
+        self._hand_on()
+        self._share_annotations()
+        return "The map's file is only read: call save_map to keep this." if self._opened.localise_only else ""
+
+    def _share_annotations(self) -> None:
+        self._stage.note_changes()
+        if self._shared is not self._stage.annotations:
+            self._shared = self._stage.annotations
+            self._annotations.send(self._shared)
+            self._files.mark_unsaved()
+
     def _send_throttled(self) -> None:
         self._throttled.send_changes(lambda: self._throttled_feed.changes())
 
@@ -109,7 +129,8 @@ class GaussianNode(StageNode):
         self._detached.send_changes(lambda: self._stage.detached_changes())
 
     def _describe_run_start(self) -> RunStart:
-        return RunStart(self._stage.next_keyframe_id, TrackingDiffer().changes(self._stage.tracking, self._fix))
+        tracking = TrackingDiffer().changes(self._stage.tracking, self._fix)
+        return RunStart(self._stage.next_keyframe_id, tracking, self._opened.surface, self._opened.localise_only)
 
     def _keep_tracking(self, changes: TrackingChanges) -> None:
         if self._tracking.epoch == self._epoch:

@@ -53,6 +53,11 @@ class MapFolder:
                 ) from error
         self._lock = lock
 
+    def find(self, name: str) -> Path:
+        """A map that whoever started the nodes has named, anywhere or in this folder."""
+        path = Path(name).expanduser()
+        return self.root / path if not path.exists() and (self.root / path).exists() else path
+
     def locate_target(self, name: str) -> Path:
         """`locate`, for a map that is to be saved."""
         if (path := self.locate(name)).is_relative_to(self._autosaves):

@@ -17,6 +17,7 @@ from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.tracking import RunStart
 from freeocc_ros.nodes.messages.vectors import header, stamped_pose
 from freeocc_ros.nodes.points_output import PointsOutput
+from freeocc_ros.nodes.robot_pose import RobotPose
 from freeocc_ros.nodes.slam_session import SlamSession
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.tf_output import TfOutput
@@ -45,6 +46,7 @@ class SlamNode(StageNode):
         self._camera: CameraInput | None = None
         self._share_seconds = _SHARE_EVERY_S
         self._tf = TfOutput(self)
+        self._robot = RobotPose(self, lambda pose: self._session.stage.start_from(pose))
         self._pose = self.create_publisher(PoseStamped, "pose", 10)
         self._uncertain_pose = self.create_publisher(PoseWithCovarianceStamped, "pose_with_covariance", 10)
         self._points = PointsOutput(self)
@@ -69,9 +71,14 @@ class SlamNode(StageNode):
         if self._camera:
             self._camera.examine()
 
+    def close(self) -> None:
+        self._robot.keep()
+
     def _begin(self, start: RunStart) -> None:
         if self._run_start.epoch != self._steps.epoch:
             self._session = SlamSession(self.config, start)
+            if self._steps.epoch == NO_EPOCH and start.tracking.fix is None:
+                self._robot.begin()
             self._tf.forget()
             self._steps.restart(self._run_start.epoch)
             self._tracking.restart(self._run_start.epoch)
@@ -106,9 +113,11 @@ class SlamNode(StageNode):
         if result.pose is not None:
             self._publish_pose(frame.stamp, result.pose, result.covariance)
             self._points.publish(frame, camera)
+            if result.covariance is not None:
+                self._robot.publish(frame, result.pose, result.covariance)
         stage = self._session.stage
         camera.poses = self.config.slam.poses if stage.tracks else stage.source  # an outside SLAM may yet start
-        if result.state in ("detached", "mislocalised") or not stage.tracks:
+        if result.state in ("detached", "mislocalised", "unlocalised") or not stage.tracks:
             self._tf.forget()
         elif self.config.live.publish_tf:
             self._tf.publish(camera, frame.stamp, result.pose)

@@ -14,7 +14,7 @@ from freeocc_ros.slam.stage import SlamResult, SlamStage
 class SlamSession:
     def __init__(self, config: Config, start: RunStart) -> None:
         memory, fix = applied(TrackingState(), start.tracking), start.tracking.fix
-        self.stage = SlamStage(config, start.next_keyframe_id, background=True, memory=memory, fix=fix)
+        self.stage = SlamStage(config, start.next_keyframe_id, True, memory, fix, start.surface, start.localise_only)
         self._differ = TrackingDiffer()
         self._anchors: dict[int, tuple[Pose, int]] = {}
         self._scaled = True

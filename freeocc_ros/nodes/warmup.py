@@ -64,17 +64,30 @@ def slam(config: Config) -> None:
     depth = np.ones((8, 8), np.float32)
     register(depth, _CAMERA, np.eye(4), _CAMERA)
     count_contradictions(depth, depth, _CAMERA.intrinsics, np.eye(4), surfaces(depth))
+    if config.slam.poses != "external":
+        _localise(next(_frames()))
     if not config.input.use_depth:
         stage, still = SlamStage(Config()), next(_frames())
         for step in range(8):  # past a wall
             stage.process(Frame(0.1 * step, _CAMERA, np.roll(still.colour, 10 * step, axis=1), None))
 
 
+def _localise(frame: Frame) -> None:
+    from freeocc_ros.slam.alignment.depth_frame import DepthFrame
+    from freeocc_ros.slam.localisation.search import Search
+    from freeocc_ros.slam.localisation.surfels import CELL_M, Scan, SurfaceMap, moved_surfels
+
+    scan = Scan.of_view(DepthFrame(frame).thumbnail, CELL_M)
+    Search(SurfaceMap(surfels=moved_surfels(scan.surfels, _POSE))).run(scan, _POSE)
+
+
 @_quietly()
 def gaussians() -> tuple[list[BlockUpdate], PatchUpdate]:
     from freeocc_ros.gaussians.stage import GaussianStage
+    from freeocc_ros.storage.surface import surface_of
 
     stage, updates = GaussianStage(Config()), []
+    stage.watch_changes()
     for keyframe in _keyframes():
         stage.fuse(keyframe)
         updates.append(stage.changes())
@@ -82,7 +95,8 @@ def gaussians() -> tuple[list[BlockUpdate], PatchUpdate]:
     stage.tag(FeatureView("made up", 0, keyframe.viewpoint, _CAMERA, np.asarray(keyframe.depth), features))
     moved = pose_from((0.1, 0.0, 0.0), (0.0, 0.0, 0.05, 1.0)) @ _POSE
     stage.correct(PoseCorrection(np.zeros(1, np.int64), moved[None], np.zeros(1, np.int64)))
-    restored = GaussianStage(Config(), stage.state())
+    restored = GaussianStage(Config(), state := stage.state())
+    surface_of(state)
     return [*updates, stage.changes(), restored.snapshot()], stage.patch_snapshot()
 
 

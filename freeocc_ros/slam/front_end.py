@@ -8,8 +8,9 @@ from freeocc_ros.core.frames import Frame
 from freeocc_ros.slam.alignment.depth_frame import DepthFrame
 from freeocc_ros.slam.graph.pose_graph import RelativePose
 
-Failure = Literal["lost", "unconstrained", "mislocalised"]
-"""Why a frame has no pose: its view fits nothing known, leaves some motion open, or contradicts the map."""
+Failure = Literal["lost", "unconstrained", "mislocalised", "unlocalised"]
+"""Why a frame has no pose: its view fits nothing known, leaves some motion open, contradicts the map, or has not been
+found in a map that is only localised in."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,9 @@ from freeocc_ros.slam.graph.references import References
 from freeocc_ros.slam.graph.saving import SavedGraph
 from freeocc_ros.slam.graph.state import TrackingState
 from freeocc_ros.slam.keyframes import KeyframePolicy
+from freeocc_ros.slam.localisation.initial_pose import InitialPose
+from freeocc_ros.slam.localisation.localiser import Localiser
+from freeocc_ros.slam.localisation.surfels import SurfaceMap
 from freeocc_ros.slam.mono.tracker import MonoTracker
 from freeocc_ros.slam.mono.triangulator import Triangulator
 from freeocc_ros.slam.sensors import Sensors
@@ -45,6 +48,7 @@ WARNINGS = {
     "lost": "Tracking is lost, and nothing is fused. Show the camera a place that it has seen.",
     "unconstrained": "The view is too plain to fix the pose, so nothing is fused. Add odometry, or show it more.",
     "mislocalised": "The view contradicts the map at this pose, so nothing is fused. Check the robot's localisation.",
+    "unlocalised": "The camera has not been found in the map. Drive on or turn, or give an initial pose.",
     "detached": "Mapping apart from the map, until the camera sees a place that is in it.",
 }
 
@@ -64,7 +68,8 @@ class SlamStage:
     """With `background`, loops are closed on a thread that nothing waits for; without, results are repeatable.
 
     A `memory` or a `first_keyframe_id` says that a map is being resumed: tracking then starts detached from it,
-    unless odometry can bridge the gap since `fix`.
+    unless odometry can bridge the gap since `fix`. With that map's `surface`, the camera is found in it from any side.
+    With `localise_only`, a frame has a pose in that map or none, and the graph and the saved path stay as they are.
     """
 
     def __init__(
@@ -74,6 +79,8 @@ class SlamStage:
         background: bool = False,
         memory: TrackingState | None = None,
         fix: OdometryFix | None = None,
+        surface: SurfaceMap | None = None,
+        localise_only: bool = False,
     ) -> None:
         self.source: str = config.slam.poses  # `auto` until the first frame decides
         self.unposed = 0  # frames that got no pose
@@ -89,9 +96,19 @@ class SlamStage:
         self._triangulator = Triangulator(self._graph)
         self._exposure = Exposure()
         self._submaps = Submaps(self._graph)
-        self._saved = SavedGraph(
-            self._graph, self._references, self._submaps, memory or TrackingState(), fix.pose if fix else None
+        self._memory, self._surface, self._localise_only = (
+            memory or TrackingState(),
+            surface or SurfaceMap(),
+            localise_only,
         )
+        viewless = len(self._surface) and MAIN not in self._memory.keyframes.fragments
+        start = fix.pose if fix else np.eye(4) if viewless else None
+        self._saved = SavedGraph(self._graph, self._references, self._submaps, self._memory, start)
+        self._localiser = None
+        if len(self._surface) and self.source in ("auto", "track"):
+            self._localiser = Localiser(self._surface, self._graph, self._references, background)
+        if fix and self._localiser:
+            self._localiser.go_on_from(fix)
         self._path = RelativePoses(self._graph, MAX_PATH_POSES)
         self._detector = MotionDetector(self._graph)
         self._check = MapCheck(self._graph, self._references)
@@ -148,6 +165,13 @@ class SlamStage:
         if isinstance(self._front_end, ExternalFrontEnd):
             self._front_end.follow_path(path, self._path)
 
+    def start_from(self, pose: InitialPose) -> None:
+        """Say where the robot is at the next frame. It counts only as far as the saved map bears it out."""
+        pose.check(self._surface)
+        if self._localiser is None or self.source == "external":
+            raise UserError("An initial pose is for the built-in tracker, and poses come from elsewhere.")
+        self._localiser.start_from(pose)
+
     def forget_views(self) -> None:
         """Take keyframes again, as if the present view had never been fused."""
         self._sensors.forget_views()
@@ -169,11 +193,16 @@ class SlamStage:
     def trajectory(self) -> Trajectory:
         """The poses of all frames that have one in the map, with every correction so far."""
         in_map = self._path.fragments() == MAIN
-        return Trajectory(self._path.labels()[in_map], self._path.poses()[in_map])
+        stamps, poses = self._path.labels()[in_map], self._path.poses()[in_map]
+        if self._localise_only and self._localiser and (earlier := self._localiser.in_hindsight):
+            stamps = np.append(stamps, [stamp for stamp, _ in earlier])
+            order = np.argsort(stamps, kind="stable")
+            return Trajectory(stamps[order], np.concatenate([poses, [pose for _, pose in earlier]])[order])
+        return Trajectory(stamps, poses)
 
     def memory(self) -> TrackingState:
         """The path of this run and of those before it, and what a later run needs to find itself in this map."""
-        return self._saved.state(self._path)
+        return self._saved.state(RelativePoses(self._graph, 1) if self._localise_only else self._path)
 
     def odometry_fix(self) -> OdometryFix | None:
         """What a restarted stage needs to go on from here."""
@@ -204,6 +233,8 @@ class SlamStage:
         if (view := estimate.view) is None:
             view = DepthFrame(frame)
             self._detector.mark(view, estimate.relative)
+        if self._localise_only and self._localiser and self.tracks:
+            return estimate  # the localiser has held it against the map
         if not self._check.passes(view, estimate.relative):
             return "mislocalised"
         if self.source == "external":
@@ -257,7 +288,7 @@ class SlamStage:
         self._state = state
 
     def _advice(self) -> str:
-        if self._state in ("unconstrained", "mislocalised"):
+        if self._state in ("unconstrained", "mislocalised", "unlocalised"):
             return WARNINGS[self._state]
         if self._droid:
             return "DROID-SLAM starts only once the camera has moved a good way. Record more, or use `--poses track`."
@@ -293,8 +324,15 @@ class SlamStage:
         fragment = max(self._next_id, int(self._graph.fragments.max(initial=MAIN))) + 1 if resumed else MAIN
         if frame.depth is None:
             return MonoTracker(self._graph, self._references, fragment, frame, self._config.robot.camera_height)
-        from freeocc_ros.slam.rgbd.tracker import Tracker  # it loads GTSAM
+        # These load GTSAM.
+        from freeocc_ros.slam.localisation.front_ends import ExtendingFrontEnd, LocalisingFrontEnd
+        from freeocc_ros.slam.rgbd.tracker import Tracker
 
-        return Tracker(
+        if self._localiser:
+            self._saved.share_submaps()
+            if self._localise_only:
+                return LocalisingFrontEnd(self._graph, self._localiser)
+        tracker = Tracker(
             self._graph, self._references, self._check, fragment, odometry, self._background, self._earlier_fix
         )
+        return ExtendingFrontEnd(self._graph, self._localiser, tracker) if self._localiser else tracker

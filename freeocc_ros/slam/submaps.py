@@ -76,7 +76,9 @@ class Submaps:
 
     def _agreeing(self, near: Array, node: int) -> Array:
         """What is fused into an old submap with a drifted pose can never be put right, so only a crowd excuses it."""
-        agreeing = near & np.isin(self._anchors.nodes(), list(self._graph.drift_bounds(node, _AGREED_DRIFT_M)))
+        close, fixed = list(self._graph.drift_bounds(node, _AGREED_DRIFT_M)), self._graph.fixed
+        saved = (self._anchors.nodes() < fixed) & (min(close) < fixed)  # a saved map agrees with itself throughout
+        agreeing = near & (saved | np.isin(self._anchors.nodes(), close))
         if not agreeing.any() and near.sum() >= _CROWD:
             agreeing[np.flatnonzero(near)[-1]] = True
         return agreeing

@@ -57,7 +57,7 @@ def export_map(
             case "octomap":
                 stream.write(octomap.binary_file(saved.grid))
             case "tum":
-                _write_tum(stream, saved.state.tracking.trajectory)
+                write_tum(stream, saved.state.tracking.trajectory)
             case _:
                 raise UserError(f"There is no format '{format}'. Use npz, ply, splat, mesh, nav2, octomap or tum.")
     return [output]
@@ -103,7 +103,7 @@ def _write_npz(stream: BinaryIO, grid: VoxelGrid, labels: Array | None) -> None:
     np.savez(stream, voxel=grid.voxel, **arrays)
 
 
-def _write_tum(stream: BinaryIO, trajectory: Trajectory) -> None:
+def write_tum(stream: BinaryIO, trajectory: Trajectory) -> None:
     if not len(trajectory.stamps):
         raise UserError(
             "This map holds no trajectory. Make it with `freeocc map`, or save it while the slam node runs."

@@ -2,8 +2,10 @@
 
 import logging
 import sqlite3
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +13,14 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.gaussians.state import FragmentScope, MapChanges, MapState
 from freeocc_ros.storage.database.blobs import ZstdError
 from freeocc_ros.storage.database.connection import connect, settle_journal
-from freeocc_ros.storage.database.reader import read_map
+from freeocc_ros.storage.database.reader import read_map, read_outline
 from freeocc_ros.storage.database.salvage import RowReader
 from freeocc_ros.storage.database.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
-from freeocc_ros.storage.database.writer import MapWriter
+from freeocc_ros.storage.database.writer import Derived, MapWriter
 from freeocc_ros.storage.files import check_writable, first_bytes, replacement
 from freeocc_ros.storage.legacy import records
 from freeocc_ros.storage.legacy.migration import load_legacy_map
+from freeocc_ros.storage.surface import packed_surface, surface_of
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +45,16 @@ def check_target(path: Path) -> None:
         raise UserError(f"{path} exists and is not a map file, so it was left alone. Choose another name.")
 
 
-def save_map(path: Path, state: MapState) -> None:
-    write_whole(path, state, MapWriter())
+def check_frame(path: Path, state: MapState, frame: str) -> None:
+    if state.frame_id != frame:
+        raise UserError(f"{path} is in the frame '{state.frame_id}'. Start with that as input.map_frame.")
 
 
-def write_whole(path: Path, state: MapState, writer: MapWriter) -> None:
+def save_map(path: Path, state: MapState, derived: Derived | None = None) -> None:
+    write_whole(path, state, MapWriter(), {"surface": packed_surface(surface_of(state))} | (derived or {}))
+
+
+def write_whole(path: Path, state: MapState, writer: MapWriter, derived: Derived | None = None) -> None:
     check_target(path)
     scopes = [FragmentScope(None, np.array([one.id for one in part.submaps], np.int64)) for part in state.fragments]
     with replacement(path) as partial:
@@ -55,7 +63,7 @@ def write_whole(path: Path, state: MapState, writer: MapWriter) -> None:
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("PRAGMA synchronous = OFF")
             create_tables(connection)
-            writer.write(connection, MapChanges(state, scopes))
+            writer.write(connection, MapChanges(state, scopes), derived)
         settle_journal(path)
 
 
@@ -64,27 +72,45 @@ def load_map(path: Path, features: bool = True) -> MapState:
 
     Without `features`, the patches' embeddings are not read. Such a map is only for looking at.
     """
+    with _reading(path):
+        if first_bytes(path, len(records.SIGNATURE)) == records.SIGNATURE:
+            return load_legacy_map(path)
+        with _rows_of(path) as (file, header):
+            state = read_map(file, header, features)
+    if state.loss:
+        log.warning("%s", describe_loss(path, state))
+    return state
+
+
+def load_stored(path: Path, name: str, views: bool = False) -> tuple[MapState, list[bytes]] | None:
+    """Something derived that the file holds, and the map without its blocks and features."""
+    with _reading(path):
+        if first_bytes(path, len(records.SIGNATURE)) == records.SIGNATURE:
+            return None
+        with _rows_of(path) as (file, header):
+            blobs = file.derived(name)
+            return None if blobs is None else (read_outline(file, header, views), blobs)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        state = _load(path, features)
+        yield
     except OSError as error:
         raise UserError(f"Cannot read the map {path}: {error.strerror}.") from error
     except sqlite3.Error as error:
         raise UserError(f"Cannot read the map {path}: {error}.") from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ZstdError) as error:
         raise UnreadableMapError(f"{path} is damaged: {error}. Use another copy of it.") from error
-    if state.loss:
-        log.warning("%s", describe_loss(path, state))
-    return state
 
 
 def describe_loss(path: Path, state: MapState) -> str:
     return f"{path} is damaged, and has lost {state.loss}. All else was read. Space in a lost block is unknown."
 
 
-def _load(path: Path, features: bool) -> MapState:
+@contextmanager
+def _rows_of(path: Path) -> Iterator[tuple[RowReader, dict[str, Any]]]:
     start = first_bytes(path, _APPLICATION.stop)
-    if start.startswith(records.SIGNATURE):
-        return load_legacy_map(path)
     if start[_APPLICATION] != APPLICATION_ID:
         raise UnreadableMapError(f"{path} is not a map file. Make one with `freeocc map`.")
     if (version := int.from_bytes(start[_VERSION], "big")) > FORMAT_VERSION:
@@ -93,4 +119,4 @@ def _load(path: Path, features: bool) -> MapState:
         file = RowReader(path, cleanup)
         if file.header is None:
             raise ValueError("both copies of its header are lost")
-        return read_map(file, file.header, features)
+        yield file, file.header

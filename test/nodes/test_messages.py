@@ -10,13 +10,14 @@ from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
+from freeocc_ros.core.annotations import Annotation, Kind, as_vector
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Keyframe, OdometryFix, PoseCorrection, Viewpoint
 from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.core.updates import SPLAT, DetachedUpdate, FeatureView, PartUpdate
+from freeocc_ros.core.updates import SPLAT, DetachedUpdate, FeatureView, PartUpdate, SweptBlocks
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.semantics import CompressedView
@@ -26,6 +27,7 @@ from freeocc_ros.nodes.transport.tracking_changes import TrackingDiffer, applied
 from freeocc_ros.occupancy.devices import random_blocks
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
+from freeocc_ros.slam.localisation.surfels import COLUMNS, SurfaceMap
 
 MESSAGES = Path(__file__).parents[2] / "msg"
 KEYFRAMES = links.keyframes(Config())
@@ -134,7 +136,15 @@ class Maker:
         return TrackingDiffer().changes(self.tracking_state(), self.maybe(OdometryFix(self.stamp(), *self.poses(2))))
 
     def run_start(self):
-        return RunStart(self.ids(1)[0], self.tracking())
+        free = SweptBlocks(self.rng.integers(-9, 9, (2, 3), np.int32), self.rng.integers(0, 99, (2, 8), np.uint64))
+        surface = self.maybe(SurfaceMap(0.1, self.rng.random((5, COLUMNS), np.float32), 0.05, free))
+        return RunStart(self.ids(1)[0], self.tracking(), surface or SurfaceMap(), surface is not None)
+
+    def annotations(self):
+        place, size, feature = *map(as_vector, self.rng.random((2, 3))), self.rng.random(self.count()).astype("f2")
+        return [
+            Annotation(kind, place, size, "näme", self.maybe(0.5), colour=(1, 2, 3), feature=feature) for kind in Kind
+        ]
 
 
 KINDS = [
@@ -311,3 +321,8 @@ def test_a_step_along_a_long_path_costs_little_and_needs_what_came_before():
     assert not changes.added.snapshots
     with pytest.raises(UserError, match="begin with a snapshot"):
         applied(TrackingState(), changes)
+
+
+def test_annotations_survive_exactly():
+    annotations = Maker(0).annotations()
+    assert plain(sent(links.ANNOTATIONS, annotations)) == plain(annotations)

@@ -4,7 +4,9 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from freeocc_ros.core.annotations import Annotation, Kind, as_vector
 from freeocc_ros.core.frames import MAIN, PoseCorrection, Viewpoint
+from freeocc_ros.core.names import with_name
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import FeatureView
 from freeocc_ros.gaussians.state import Appearance, anchors_of
@@ -46,6 +48,11 @@ class Life:
     def correct(self):
         moved = pose_from(self.rng.uniform(-0.3, 0.3, 3), (0.0, 0.0, 0.05, 1.0))
         self.stage.correct(PoseCorrection(np.array(self.submaps[-1:], int), moved[None], np.array([MAIN])))
+
+    def name(self):
+        place, feature = as_vector(self.rng.random(3)), self.rng.random(8).astype("f2")
+        name = Annotation(Kind.POSE_NAME, place, text=f"näme {self.rng.integers(3)}", yaw=0.5, feature=feature)
+        self.stage.annotate(with_name(self.stage.annotations, name))
 
     def copy(self):
         self.stage.state()  # drops unused patches

@@ -29,7 +29,7 @@ def saved(tmp_path):
     return file, mapper.look(ROOM.scene, ROOM.stops[-1]).gaussians
 
 
-EVENTS = st.sampled_from(["look", "look", "stray", "tag", "correct", "copy", "track", "refine"])
+EVENTS = st.sampled_from(["look", "look", "stray", "tag", "correct", "copy", "track", "refine", "name"])
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

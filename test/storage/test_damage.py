@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ import pytest
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import UNTAGGED
 from freeocc_ros.storage.autosave import Autosave
-from freeocc_ros.storage.database.schema import CONTENTS, HEADERS, PAGE_BYTES
-from freeocc_ros.storage.map_file import load_map, save_map
+from freeocc_ros.storage.database.schema import CONTENTS, DERIVED, HEADERS, PAGE_BYTES
+from freeocc_ros.storage.map_file import load_map, load_stored, save_map
 from freeocc_ros.storage.saved_map import SavedMap
 from freeocc_ros.storage.summary import describe, summarise
 
@@ -27,7 +28,11 @@ def original(tmp_path_factory):
     life = Life(3)
     life.mapper.look(ROOM.scene, *ROOM.stops[::2], submap=5)
     file = Autosave(tmp_path_factory.mktemp("maps") / "room.map", life.stage)
-    for events in (["look", "look", "tag", "track"], ["correct", "stray", "track", "refine"], ["look", "tag", "track"]):
+    for events in (
+        ["look", "look", "tag", "name", "track"],
+        ["correct", "stray", "track", "refine"],
+        ["look", "tag", "track"],
+    ):
         for event in events:
             getattr(life, event)()
         file.prepare()()
@@ -98,6 +103,15 @@ def test_a_file_that_is_cut_off_gives_what_is_left(whole, tmp_path, kept):
     assert len(state.main.gaussians) / len(whole.gaussians) > (kept - 0.3 if kept else 0.95)
 
 
+def test_what_is_derived_is_lost_first_and_costs_nothing_else(whole, tmp_path):
+    save_map(path := tmp_path / "whole.map", whole.state)
+    assert load_stored(path, "surface")
+    state = opened(path.read_bytes()[:-5000], tmp_path)
+    assert state.loss.endswith("rows of derived")
+    assert essence(replace(state, loss="")) == essence(whole.state)
+    assert load_stored(tmp_path / "damaged.map", "surface") is None
+
+
 def test_no_lost_obstacle_becomes_free_space_even_in_a_copy(original, whole, tmp_path):
     state = load_map(spoiled(original, tmp_path, "blocks", "part = 0 AND (x + 2 * y + 3 * z) % 7 = 0"))
     assert len(state.main.gaussians) < len(whole.gaussians)
@@ -108,7 +122,7 @@ def test_no_lost_obstacle_becomes_free_space_even_in_a_copy(original, whole, tmp
         assert_claims_nothing_new(load_map(tmp_path / "copy.map"), whole)
 
 
-@pytest.mark.parametrize("table", [table.name for table in CONTENTS])
+@pytest.mark.parametrize("table", [table.name for table in CONTENTS if table is not DERIVED])
 def test_a_lost_row_is_named_and_the_map_goes_on(original, whole, tmp_path, table, caplog):
     saved = SavedMap.open(spoiled(original, tmp_path, table, f"rowid = (SELECT min(rowid) FROM {table})"))
     assert saved.state.loss.startswith("1 of")

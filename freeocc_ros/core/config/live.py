@@ -8,6 +8,10 @@ from freeocc_ros.core.config.group import Group
 class LiveConfig(Group):
     map_dir: str = ""
     """The only folder in which services save and load maps. Empty means `freeocc` under the ROS home."""
+    map: str = ""
+    """A saved map to localise in, which is only read. A name that is no file is looked for in `live.map_dir`."""
+    extend: bool = False
+    """Map on from `live.map`, into the autosave."""
     run: str = Field(default="", pattern=r"^[\w-]*$", max_length=100)
     """Names the autosave files. A run that has some goes on from its last. Empty means a new run, named by the time."""
     autosave_interval: float = Field(default=30.0, ge=0.0, le=86400.0)

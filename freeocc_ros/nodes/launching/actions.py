@@ -25,6 +25,9 @@ _SETTINGS = {
     "odometry_topic": "input.odometry_topic",
     "imu_topic": "input.imu_topic",
     "map_dir": "live.map_dir",
+    "map": "live.map",
+    "extend": "live.extend",
+    "initial_pose": "slam.initial_pose",
 }
 _PREFIX = "freeocc_"
 
@@ -63,7 +66,10 @@ def _take_prefixed(context: Any) -> None:
 def _nodes(context: Any) -> list[Node]:
     given = context.launch_configurations
     settings = read_settings(Path(given["params_file"]).expanduser(), shared=True) if given["params_file"] else {}
-    settings |= {setting: given[name] for name, setting in _SETTINGS.items() if given[name]}
+    ours = {name: given[name] for name in _SETTINGS if given[name]}
+    if given["map"].endswith((".yaml", ".yml")):  # that one is for Nav2's map server
+        del ours["map"]
+    settings |= {_SETTINGS[name]: value for name, value in ours.items()}
     names, parameters = plan(settings, given["nodes"])
     # Untyped, launch would read a text such as "2027" as YAML.
     typed = {name: ParameterValue(value, value_type=type(value)) for name, value in parameters.items()}

@@ -1,19 +1,23 @@
 """Our values as standard ROS messages."""
 
+import math
+from typing import Any
+
 import numpy as np
-from geometry_msgs.msg import PoseStamped, PoseWithCovariance, PoseWithCovarianceStamped, TransformStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovariance, PoseWithCovarianceStamped, Quaternion, TransformStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import pose_from, quaternion_from_matrix
 from freeocc_ros.navigation.ground import GroundMap
 from freeocc_ros.nodes.messages.ros_tools import make_cloud
 from freeocc_ros.nodes.messages.vectors import header, point, quaternion, stamped_pose, vector
-from freeocc_ros.recordings.sync.messages import sample_of, stamp_of
+from freeocc_ros.recordings.sync.messages import frame_name, frame_of, sample_of, stamp_of
 
 _MOST_PATH_POSES = 1000
 
@@ -58,6 +62,18 @@ def occupancy_grid(head: Header, ground: GroundMap) -> OccupancyGrid:
     message.info.origin.position = point((*ground.origin, ground.floor or 0.0))
     message.data.frombytes(ground.cells.tobytes())
     return message
+
+
+def check_frame(message: Any, frame: str, what: str) -> None:
+    """No frame means the map's."""
+    if frame_of(message) not in ("", frame_name(frame)):
+        raise UserError(f"{what} is in the frame {frame_of(message)[:100]!r}, so it was ignored. Give it in '{frame}'.")
+
+
+def yaw_from(turn: Quaternion) -> float:
+    """NaN for a quaternion of zeros."""
+    x, y, z, w = turn.x, turn.y, turn.z, turn.w
+    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z) if any((x, y, z, w)) else math.nan
 
 
 def with_covariance(message: PoseStamped, pose: Pose, covariance: Array) -> PoseWithCovarianceStamped:

@@ -1,15 +1,18 @@
 """The tracker's share of the map as messages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from freeocc_ros import msg
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import OdometryFix
+from freeocc_ros.core.poses import MAX_DISTANCE_M
+from freeocc_ros.core.updates import SweptBlocks
 from freeocc_ros.nodes.messages import fields
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import TrackingState
+from freeocc_ros.slam.localisation.surfels import CELL_M, COLUMNS, SurfaceMap
 
 TABLES = ("frames", "keyframes", "edges", "anchors")
 _POSE_TABLES = ("frames", "keyframes", "anchors")
@@ -25,10 +28,12 @@ class TrackingChanges:
 
 @dataclass(frozen=True)
 class RunStart:
-    """The map that the slam stage is to extend."""
+    """The map that the slam stage is to extend, or to localise in."""
 
     next_keyframe_id: int
     tracking: TrackingChanges  # from nothing
+    surface: SurfaceMap = field(default_factory=SurfaceMap)
+    localise_only: bool = False
 
 
 def write_tracking(message: msg.Tracking, changes: TrackingChanges) -> None:
@@ -42,13 +47,35 @@ def read_tracking(message: msg.Tracking) -> TrackingChanges:
 def write_run_start(message: msg.RunStart, start: RunStart) -> None:
     message.next_keyframe_id = int(start.next_keyframe_id)
     _write_changes(message.tracking, start.tracking)
+    surface, message.localise_only = start.surface, start.localise_only
+    message.surface.cell, message.surface.voxel = float(surface.cell), float(surface.voxel)
+    for name, values in (
+        ("surfels", surface.surfels),
+        ("free_blocks", surface.free.blocks),
+        ("free_bits", surface.free.bits),
+    ):
+        fields.put(getattr(message.surface, name), values)
 
 
 def read_run_start(message: msg.RunStart) -> RunStart:
     tracking = _read_changes(message.tracking)
     if any(tracking.kept.values()) or (tracking.view_sources >= 0).any():
         raise ValueError("`tracking` must be whole, and keep no rows or views")
-    return RunStart(message.next_keyframe_id, tracking)
+    return RunStart(message.next_keyframe_id, tracking, _read_surface(message.surface), message.localise_only)
+
+
+def _read_surface(message: msg.SurfaceMap) -> SurfaceMap:
+    if not len(message.surfels):
+        return SurfaceMap()
+    surfels, blocks = fields.take(message, "surfels", -1, COLUMNS), fields.take(message, "free_blocks", -1, 3)
+    if (
+        not (0.0 < message.voxel <= message.cell <= 1.0 and message.cell >= CELL_M)
+        or np.abs(surfels).max() > 2 * MAX_DISTANCE_M
+    ):
+        raise ValueError("`surface` has a cell, a voxel or a surfel that no map can have")
+    return SurfaceMap(
+        message.cell, surfels, message.voxel, SweptBlocks(blocks, fields.take(message, "free_bits", len(blocks), 8))
+    )
 
 
 def _write_changes(message: msg.TrackingChanges, changes: TrackingChanges) -> None:

@@ -18,7 +18,7 @@ from std_msgs.msg import UInt64
 from freeocc_ros import msg
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
-from freeocc_ros.nodes.messages import blocks, semantics, tracking
+from freeocc_ros.nodes.messages import annotations, blocks, semantics, tracking
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate, read_update, write_update
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.splitting import split_detached, split_gaussians, split_patches
@@ -60,6 +60,7 @@ FEATURES = Link("features", msg.Features, semantics.write_features, semantics.re
 PATCHES = Link("patches", msg.Patches, semantics.write_patches, semantics.read_patches, 64, split=split_patches)
 DETACHED = Link("detached", msg.DetachedParts, blocks.write_detached, blocks.read_detached, 64, split=split_detached)
 GAUSSIANS = Link("gaussians", msg.MapUpdate, blocks.write_map_update, blocks.read_map_update, 64, split=split_gaussians)
+ANNOTATIONS = Link("annotations", msg.Annotations, annotations.write_annotations, annotations.read_annotations, 4)
 GAUSSIANS_THROTTLED = dataclasses.replace(GAUSSIANS, name="gaussians_throttled")  # for those across a network
 
 

@@ -35,12 +35,14 @@ class BackEnd:
     def __init__(self, graph: PoseGraph, references: References, background: bool, owns_frame: bool) -> None:
         """Without `owns_frame`, the main fragment's axes are someone else's."""
         self.loops = 0
+        self.closes_loops = True
         self.joiner = Joiner()
         self._finder = LoopFinder()
         self._graph = graph
         self._references = references
         self._owns_frame = owns_frame
         self._pending: deque[int] = deque(maxlen=_BACKLOG)
+        self._ties: list[Edge] = []
         self._executor = ThreadPoolExecutor(1, "loops") if background else None
         self._running: tuple[Future[None], PoseGraph, int] | None = None
         self._edges_seen = 0
@@ -49,21 +51,26 @@ class BackEnd:
     def offer(self, node: int) -> None:
         self._pending.append(node)
 
+    def tie(self, edge: Edge) -> None:
+        """From a saved map's node to one that has been localised in it. Its fragment joins the map."""
+        self._ties.append(edge)
+
     def advance(self) -> None:
         """Call between frames: this is the only time that the graph moves."""
         if self._running and not self._running[0].done():
             return
         self._collect()
-        if not self._pending:
+        if not (self._pending or self._ties):
             return
         nodes = [self._pending.popleft() for _ in range(len(self._pending))]
+        ties, self._ties = self._ties, []
         if self._executor is None:
-            self._work(self._graph, self._references, nodes)
+            self._work(self._graph, self._references, nodes, ties)
             return
         twin = self._graph.copy()
         references = References(twin, self._references.by_node.copy())
         shared_edges = len(twin.edges)
-        self._running = self._executor.submit(self._work, twin, references, nodes), twin, shared_edges
+        self._running = self._executor.submit(self._work, twin, references, nodes, ties), twin, shared_edges
 
     def finish(self) -> None:
         """Complete what is pending, and give each fragment a last chance to join another."""
@@ -99,17 +106,25 @@ class BackEnd:
             future.result()
             self._graph.adopt(twin, shared_edges)
 
-    def _work(self, graph: PoseGraph, references: References, nodes: list[int]) -> None:
+    def _work(self, graph: PoseGraph, references: References, nodes: list[int], ties: list[Edge]) -> None:
         fresh, self._edges_seen = graph.edges[self._edges_seen :], len(graph.edges)
+        for tie in ties:
+            if graph.fragments[tie.first] == graph.fragments[tie.second]:
+                graph.connect(tie)
+                fresh.append(tie)
+            else:
+                fresh += self._join(graph, references, tie)
         for node in nodes:
             if node in references.by_node:
                 self._level(graph, graph.fragments == graph.fragments[node])
                 joiner = self.joiner
+                if not self.closes_loops:
+                    continue
                 if edge := joiner.by_corners(graph, references, node) or joiner.by_shape(graph, references, node):
                     fresh += self._join(graph, references, edge)
                 else:
                     fresh += self._close(graph, references, node)
-        self._relax(graph, fresh, nodes[-1])
+        self._relax(graph, fresh, nodes[-1] if nodes else ties[-1].second)
         if self._owns_frame:
             graph.promote_largest()
 

@@ -45,11 +45,12 @@ class _Pair:
 class Joiner:
     def __init__(self) -> None:
         self.reaches: dict[int, Reach] = {}  # by the root node of a fragment
+        self.first_node = 0  # those before it are not joined to
         self._tried: dict[tuple[int, int], int] = {}  # by two fragments: the size of the first at the last try
 
     def by_corners(self, graph: PoseGraph, references: References, node: int) -> Edge | None:
         """Look for a node's view in the other fragments."""
-        theirs = [other for other in references.by_node if graph.fragments[other] != graph.fragments[node]]
+        theirs = [n for n in references.by_node if graph.fragments[n] != graph.fragments[node] and n >= self.first_node]
         if not theirs:
             return None
         reference = references.by_node[node]
@@ -78,7 +79,7 @@ class Joiner:
 
     def _register(self, graph: PoseGraph, references: References, node: int, fragment: int) -> Edge | None:
         ours = [n for n in graph.drift_bounds(node, _CHECKED_DRIFT_M) if n in references.by_node]
-        theirs = [n for n in references.by_node if graph.fragments[n] == fragment]
+        theirs = [n for n in references.by_node if graph.fragments[n] == fragment and n >= self.first_node]
         reach = self._reach(graph, node)
         if reach and graph.fragments[reach.last.node] == fragment:
             centre = graph.pose_of(reach.last)[:3, 3]

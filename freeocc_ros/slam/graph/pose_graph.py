@@ -123,6 +123,11 @@ class PoseGraph:
     def pose_of(self, relative: RelativePose) -> Pose:
         return np.asarray(self.poses[relative.node] @ relative.offset)
 
+    def on_the_map(self, pose: Pose) -> RelativePose:
+        """Hung on the nearest node of the saved map."""
+        node = int(np.linalg.norm(self.poses[: self.fixed, :3, 3] - pose[:3, 3], axis=1).argmin())
+        return RelativePose(node, np.linalg.solve(self.poses[node], pose))
+
     def offset(self, first: int, second: int) -> Pose:
         """first_from_second."""
         return np.asarray(inverse(self.poses[first]) @ self.poses[second])

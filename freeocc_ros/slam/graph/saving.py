@@ -16,6 +16,7 @@ from freeocc_ros.slam.submaps import UNMOVED_M, Submaps
 MAX_KEYFRAMES = 1000  # of some 25 kB each
 MAX_EARLIER_POSES = 1 << 18
 _FEWEST_OF_A_FRAGMENT = 8
+_SAME_VIEW_M = 0.6
 
 
 class SavedGraph:
@@ -39,6 +40,11 @@ class SavedGraph:
             graph.connect(Edge(first, second, graph.offset(first, second), saved.information[row]))
         graph.propagate_covariances()
         self._restore_anchors(saved.anchors[saved.anchors.fragments != MAIN])
+
+    def share_submaps(self) -> None:
+        """Let this run fuse into the map's own submaps, which never move, so that a revisit adds none."""
+        graph, anchors = self._graph, self._saved.anchors[self._saved.anchors.fragments == MAIN]
+        self._submaps.restore(anchors.submaps.tolist(), [graph.on_the_map(pose) for pose in anchors.poses])
 
     def state(self, path: RelativePoses) -> TrackingState:
         """What was saved, with all that this run has added and moved."""
@@ -78,12 +84,18 @@ class SavedGraph:
 
     def _chosen(self) -> Array:
         """The nodes whose views are saved. Past the limit, each fragment gets its share of them."""
-        nodes = np.array(sorted(self._references.by_node), np.int64)
+        nodes = np.array([node for node in sorted(self._references.by_node) if not self._repeats(node)], np.int64)
         fragments, chosen = self._graph.fragments[nodes], []
         for fragment in np.unique(fragments):
             own = nodes[fragments == fragment].tolist()
             chosen += self._references.varied(own, max(MAX_KEYFRAMES * len(own) // len(nodes), _FEWEST_OF_A_FRAGMENT))
         return np.array(sorted(chosen), np.int64)
+
+    def _repeats(self, node: int) -> bool:
+        """Whether the saved map has a view from about there already."""
+        graph = self._graph
+        new = node >= graph.fixed > 0 and graph.fragments[node] == MAIN
+        return new and bool(self._references.nearest(graph.poses[node], range(graph.fixed), 1, _SAME_VIEW_M))
 
     def _edges_between(self, kept: Array) -> tuple[Array, Array]:
         """The graph contracted onto these nodes: each other node merges into the nearest of them along the edges."""

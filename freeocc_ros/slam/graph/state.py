@@ -1,5 +1,6 @@
 """The slam stage's share of a map. Every pose in it hangs on a submap, so the map's anchor poses have the last word."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -81,6 +82,14 @@ class TrackingState:
         """The frames that have a pose in the map's own frame."""
         in_map = self.frames.fragments == MAIN
         return Trajectory(self.stamps[in_map], self.frames.poses[in_map])
+
+    def within(self, parts: list[int]) -> "TrackingState":
+        """Without what belongs to any other part, such as one that was dropped."""
+        frames, keyframes = np.isin(self.frames.fragments, parts), np.isin(self.keyframes.fragments, parts)
+        edges, rows = keyframes[self.edges].all(axis=1), np.cumsum(keyframes) - 1
+        path, graph = (self.stamps[frames], self.frames[frames]), (rows[self.edges[edges]], self.information[edges])
+        snapshots = list(itertools.compress(self.snapshots, keyframes))
+        return TrackingState(*path, self.keyframes[keyframes], snapshots, *graph, self.anchors)
 
     def following(self, anchors: AnchoredPoses, tolerance: float) -> "TrackingState":
         """In step with a map whose submaps have these anchors, which may know of a correction more or less."""

@@ -72,20 +72,20 @@ class Tracker:
         self._motion = MotionModel()
         self._detector = MotionDetector(graph)
         self._inserter = KeyframeInserter(graph, references, first_fragment)
-        self._back_end = BackEnd(graph, references, background, owns_frame=first_fragment == MAIN and not odometry)
+        self.back_end = BackEnd(graph, references, background, owns_frame=first_fragment == MAIN and not odometry)
         self._last: _Fix | None = None
         self._lost_since: float | None = None
 
     @property
     def loops(self) -> int:
-        return self._back_end.loops
+        return self.back_end.loops
 
     def locate(self, frame: Frame) -> Estimate | Failure:
         view, prediction = DepthFrame(frame), self._motion.predict(frame)
         fix: _Fix | Failure = "lost"
         if not view.tiny:
             fix = self._follow(view, self._last, prediction) if self._last else self._begin(view)
-        self._back_end.advance()
+        self.back_end.advance()
         if not isinstance(fix, _Fix):
             self._lost_since = frame.stamp if self._lost_since is None else self._lost_since
             return fix
@@ -94,7 +94,7 @@ class Tracker:
         return Estimate(fix.relative, carried(covariance, inverse(fix.relative.offset)), view)
 
     def finish(self) -> None:
-        self._back_end.finish()
+        self.back_end.finish()
 
     def _follow(self, view: DepthFrame, last: _Fix, prediction: Prediction) -> _Fix | Failure:
         if view.blank and prediction.measured:
@@ -196,7 +196,7 @@ class Tracker:
             return failure
         fix = self._begin(view)
         if isinstance(fix, _Fix):
-            self._back_end.joiner.reaches[fix.relative.node] = Reach(last.relative, _reach(last, view))
+            self.back_end.joiner.reaches[fix.relative.node] = Reach(last.relative, _reach(last, view))
         return fix
 
     def _begin(self, view: DepthFrame) -> _Fix | Failure:
@@ -224,7 +224,7 @@ class Tracker:
         return self._arrive(fix.view, self._inserter.extend(fix.view, fix.relative, fix.covariance))
 
     def _arrive(self, view: DepthFrame, node: int) -> _Fix:
-        self._back_end.offer(node)
+        self.back_end.offer(node)
         return _Fix(view, RelativePose(node, np.eye(4)), np.zeros((6, 6)))
 
 

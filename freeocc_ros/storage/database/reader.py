@@ -1,7 +1,7 @@
 """Rows as a map. Whatever refers to a row that was lost is put right."""
 
 import json
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import replace
 from typing import Any
 
@@ -19,9 +19,12 @@ from freeocc_ros.map.splats import NEIGHBOURS
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
 from freeocc_ros.storage.database import schema
+from freeocc_ros.storage.database.annotations import read_annotations
 from freeocc_ros.storage.database.blobs import block_keys, records, to_floats
 from freeocc_ros.storage.database.blocks import BlockCollector, blocks_seen_free, observed_free
 from freeocc_ros.storage.database.salvage import RowReader
+
+_IN_HEADER = "voxel", "frame_id", "stamp", "fused", "next_keyframe_id", "unscaled"
 
 
 def read_map(file: RowReader, header: dict[str, Any], features: bool) -> MapState:
@@ -31,16 +34,31 @@ def read_map(file: RowReader, header: dict[str, Any], features: bool) -> MapStat
     if features:
         patches = _with_patches(patches, file, header["rows"][schema.PATCHES.name][0], header["code_length"])
         patches = replace(patches, crops=_crops(file, patches.ids))
+    deque(file.rows(schema.DERIVED), maxlen=0)  # only so that damage there is stated too
     if schema.PATCHES in file.lost:
         for part in fragments:
             part.gaussians["patch"][~np.isin(part.gaussians["patch"], patches.ids)] = UNTAGGED
     return MapState(
-        **{name: header[name] for name in ("voxel", "frame_id", "stamp", "fused", "next_keyframe_id", "unscaled")},
+        **{name: header[name] for name in _IN_HEADER},
         fragments=fragments,
         patches=patches,
         tracking=replace(_tracking(file), anchors=anchors_of(fragments)),
         settings=texts.get("settings", "{}"),
         appearance=_appearance(file),
+        annotations=read_annotations(file.rows(schema.ANNOTATIONS)),
+        loss=_loss(file, header["loss"]),
+    )
+
+
+def read_outline(file: RowReader, header: dict[str, Any], views: bool) -> MapState:
+    """A map with no blocks and no features."""
+    return MapState(
+        **{name: header[name] for name in _IN_HEADER},
+        fragments=[],
+        patches=PatchUpdate(header["encoder"]),
+        tracking=_tracking(file) if views else TrackingState(),
+        settings=dict[str, str](file.rows(schema.TEXTS)).get("settings", "{}"),
+        annotations=read_annotations(file.rows(schema.ANNOTATIONS)),
         loss=_loss(file, header["loss"]),
     )
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from freeocc_ros.storage.database.connection import connect, journal_of
-from freeocc_ros.storage.database.schema import HEADERS, PAGE_BYTES, Row, Table, create_tables
+from freeocc_ros.storage.database.schema import DERIVED, HEADERS, PAGE_BYTES, Row, Table, create_tables
 
 _PAGE_COUNT = slice(28, 32)
 
@@ -37,6 +37,13 @@ class RowReader:
             yield row
         if missing > 0:
             self.lost[table] = missing, count
+
+    def derived(self, name: str) -> list[bytes] | None:
+        """None unless all of it is there."""
+        found, query = [], f"SELECT checksum, {DERIVED.columns} FROM derived WHERE name = ? ORDER BY number"
+        with _until_damage():
+            found = [row[3] for row in self._original.execute(query, (name,)) if _holds(DERIVED, row[0], row[1:])]
+        return found if self.header and len(found) == self.header["derived"].get(name) else None
 
     def _intact(self, table: Table, count: int, last_rowid: int) -> Iterator[Row]:
         seen = set[Row]()

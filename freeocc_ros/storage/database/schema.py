@@ -58,9 +58,25 @@ VIEWS = Table(
 )
 EDGES = Table("edges", 2, first=int, second=int, information=bytes)
 TRAJECTORY = Table("trajectory", 1, id=int, frames=bytes)
+ANNOTATIONS = Table("annotations", 1, id=int, kind=str, text=str, part=int, submap=int, json=str, feature=bytes)
+DERIVED = Table("derived", 2, name=str, number=int, data=bytes)
 APPEARANCE = Table("appearance", 1, id=int, submap=int, anchor=bytes, splats=bytes)
 
-CONTENTS = TEXTS, PARTS, SUBMAPS, BLOCKS, PATCHES, CROPS, KEYFRAMES, VIEWS, EDGES, TRAJECTORY, APPEARANCE
+CONTENTS = (
+    TEXTS,
+    ANNOTATIONS,
+    PARTS,
+    SUBMAPS,
+    BLOCKS,
+    PATCHES,
+    CROPS,
+    KEYFRAMES,
+    VIEWS,
+    EDGES,
+    TRAJECTORY,
+    APPEARANCE,
+    DERIVED,
+)
 
 GAUSSIAN_FIELDS = [
     ("last_seen", "<f8"),

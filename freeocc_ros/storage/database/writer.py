@@ -14,9 +14,13 @@ from freeocc_ros.gaussians.state import Appearance, FragmentScope, FragmentState
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
 from freeocc_ros.storage.database import schema
+from freeocc_ros.storage.database.annotations import annotation_rows
 from freeocc_ros.storage.database.blobs import Compressor, block_keys, from_floats
 from freeocc_ros.storage.database.blocks import block_rows, blocks_seen_free
 from freeocc_ros.storage.database.schema import Row, Table
+
+Derived = dict[str, list[bytes]]
+"""What can be worked out again from a whole map, and is kept only so that it need not be."""
 
 
 class MapWriter:
@@ -27,11 +31,12 @@ class MapWriter:
         self._anchors: dict[tuple[int, int], Array] = {}  # by part and submap
         self._appearance: Appearance | None = None
 
-    def write(self, connection: sqlite3.Connection, changes: MapChanges) -> None:
+    def write(self, connection: sqlite3.Connection, changes: MapChanges, derived: Derived | None = None) -> None:
         """In one transaction. What a cut-off file can best do without comes last."""
         state, tables = changes.changed, _Tables(connection)
         connection.execute("BEGIN IMMEDIATE")
         tables.match(schema.TEXTS, [("settings", state.settings), ("names", json.dumps(state.patches.names))])
+        tables.match(schema.ANNOTATIONS, annotation_rows(state.annotations))
         for (gone,) in tables.match(schema.PARTS, [(int(p.id), from_floats(p.position)) for p in state.fragments]):
             connection.execute("DELETE FROM blocks WHERE part = ?", (gone,))
         self._write_submaps(tables, changes)
@@ -40,11 +45,16 @@ class MapWriter:
                 connection.execute("DELETE FROM blocks WHERE part = ?", (int(part.id),))
             tables.put(schema.BLOCKS, block_rows(part, _blocks_besides(part, scope, state.voxel), self._compressor))
         _write_patches(tables, state.patches)
-        _write_tracking(tables, state.tracking_at(AnchoredPoses.of(self._anchors)))
+        _write_tracking(
+            tables, state.tracking_at(AnchoredPoses.of(self._anchors)).within([p.id for p in state.fragments])
+        )
         if state.appearance is not self._appearance:
             tables.match(schema.APPEARANCE, self._appearance_rows(state.appearance) if state.appearance else [])
             self._appearance = state.appearance
-        header = json.dumps(_header(state) | {"rows": {table.name: tables.size(table) for table in schema.CONTENTS}})
+        blobs = (derived or {}).items()
+        tables.match(schema.DERIVED, [(name, *numbered) for name, own in blobs for numbered in enumerate(own)])
+        sizes = {table.name: tables.size(table) for table in schema.CONTENTS}
+        header = json.dumps(_header(state) | {"rows": sizes, "derived": {name: len(own) for name, own in blobs}})
         for table in schema.HEADERS:
             tables.put(table, [(schema.FORMAT_VERSION, header)])
         connection.execute("COMMIT")
