@@ -1,5 +1,6 @@
 """Chooses where the projection runs."""
 
+import ctypes
 import functools
 import logging
 import time
@@ -36,7 +37,7 @@ class Trial(NamedTuple):
 
 
 def choose_projector(device: str) -> Projector:
-    if device == "cpu" or (device == "auto" and not _gpu_is_better()):
+    if device == "cpu" or (device == "auto" and not (_has_driver() and _gpu_is_better())):
         return cpu.project
     if gpu := gpu_projector():
         return gpu
@@ -69,6 +70,14 @@ def random_blocks(rng: np.random.Generator, blocks: Array, most_splats: int) -> 
     splats["colour"] = rng.integers(0, 256, (len(splats), 3))
     free, trail = rng.integers(0, 2**64, (len(blocks), SIDE), np.uint64), np.zeros((0, 3), np.float32)
     return BlockUpdate(0.05, 0.0, False, blocks.astype(np.int32), counts, splats, free, trail)
+
+
+def _has_driver() -> bool:
+    """Without one, importing CuPy would cost time and memory for nothing."""
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
 
 
 @functools.cache

@@ -95,6 +95,12 @@ def test_cuda_without_a_gpu_is_a_clear_error(monkeypatch):
         VoxelGrid(0.05, "cuda")
 
 
+@pytest.fixture
+def with_a_driver(monkeypatch):
+    monkeypatch.setattr(devices, "_has_driver", lambda: True)
+    monkeypatch.setattr(devices, "_gpu_is_better", devices._gpu_is_better.__wrapped__)
+
+
 def calls_everything_free(blocks, rows):
     cpu.project(blocks, rows)
     blocks["state"][rows] = 1
@@ -105,17 +111,17 @@ def fails(blocks, rows):
 
 
 @pytest.mark.parametrize(("gpu", "cause"), [(calls_everything_free, "differs"), (fails, "no driver")])
+@pytest.mark.usefixtures("with_a_driver")
 def test_auto_leaves_a_wrong_or_broken_gpu_alone(monkeypatch, caplog, gpu, cause):
     monkeypatch.setattr(devices, "gpu_projector", lambda: gpu)
-    monkeypatch.setattr(devices, "_gpu_is_better", devices._gpu_is_better.__wrapped__)
     with caplog.at_level(logging.WARNING):
         assert devices.choose_projector("auto") is cpu.project
     assert cause in caplog.text
 
 
 @pytest.mark.parametrize(("gpu_seconds", "chosen"), [(1.0, True), (3.0, False)])
+@pytest.mark.usefixtures("with_a_driver")
 def test_auto_takes_a_right_gpu_if_it_is_faster(monkeypatch, gpu_seconds, chosen):
     monkeypatch.setattr(devices, "gpu_projector", lambda: fails)
     monkeypatch.setattr(devices, "compare", lambda _: devices.Trial(True, 2.0, gpu_seconds))
-    monkeypatch.setattr(devices, "_gpu_is_better", devices._gpu_is_better.__wrapped__)
     assert (devices.choose_projector("auto") is fails) == chosen
