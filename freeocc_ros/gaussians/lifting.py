@@ -20,6 +20,7 @@ _REACH_NORMAL = 1.0  # the distance between unit vectors 60° apart
 _REACH_COLOUR = 12.0
 _STRAYED = 1.5  # reaches, in place and colour, beyond which a Gaussian leaves its patch
 _NEAREST_M = 0.1
+_FULL_CONTEXT_TOKENS, _CONTEXT_POWER = 196, 1.36  # a close-up of 100 tokens counts for 0.4
 _MOST_TOKENS_PER_RADIAN = 40.0  # a closer zoom adds no detail, and loses context
 _SPILL_TOKENS = 1.5  # how far a thing's features spill onto what is behind it
 _CLUTTER_PENALTY = 9.0  # with a ninth of its surroundings hidden, a Gaussian counts for 1/e
@@ -80,8 +81,8 @@ def pool(view: FeatureView, observation: Observation, groups: Array, count: int)
     _spread(
         tokens, observation.tokens_per_metre * np.exp(-_CLUTTER_PENALTY * observation.clutter), groups, columns, shares
     )
-    weights = shares.sum(axis=1)
-    return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], weights
+    weights, context = shares.sum(axis=1), min(1.0, rows * columns / _FULL_CONTEXT_TOKENS) ** _CONTEXT_POWER
+    return shares @ view.features.reshape(-1, width).astype(np.float32) / weights[:, None], context * weights
 
 
 def boxes(view: FeatureView, observation: Observation, groups: Array, count: int, voxel: float) -> Array:
