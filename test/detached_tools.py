@@ -24,8 +24,12 @@ JOIN = PoseCorrection(np.array([PART]), np.eye(4)[None], np.array([MAIN]))
 @functools.cache
 def view_of(name, fragment, id):
     """A keyframe that faces an object, and its features. Each fragment has one submap, of its own id."""
-    pose, anchor = look_at((0.0, 0.3, 1.2), ROOM.box(name).centre), PART_FROM_MAP if fragment else np.eye(4)
-    view, viewpoint = ROOM.render(CAMERA, pose), Viewpoint(anchor @ pose, fragment, anchor, fragment)
+    return tagged_view(ROOM, ROOM.box(name).centre, fragment, id)
+
+
+def tagged_view(scene, target, fragment, id, eye=(0.0, 0.3, 1.2)):
+    pose, anchor = look_at(eye, target), PART_FROM_MAP if fragment else np.eye(4)
+    view, viewpoint = scene.render(CAMERA, pose), Viewpoint(anchor @ pose, fragment, anchor, fragment)
     vocabulary = shipped_vocabulary()
     words = np.array([vocabulary.names.index(one if one in vocabulary.names else "wall") for one in ROOM.names])
     features = vocabulary.embeddings[words[view.ids[2::4, 2::4]]].astype(np.float16)

@@ -18,7 +18,8 @@ def merge(
     parameters: options.ParameterOption = None,
 ) -> None:
     """Make one map of several, in the first one's frame."""
-    from freeocc_ros.storage.map_file import check_target, load_map, save_map
+    from freeocc_ros.storage.indexing import save_indexed
+    from freeocc_ros.storage.map_file import check_target, load_map
     from freeocc_ros.storage.merging import merged
 
     if len(paths) < 2:
@@ -38,7 +39,7 @@ def merge(
                 refusals.append(f"Cannot merge {path} with {paths[0]}: {error}")
         else:
             raise UserError(refusals[0])
-    save_map(output, state)
+    save_indexed(output, state, settings)
     print(f"Wrote {output}: {sum(len(part.gaussians) for part in state.fragments)} Gaussians from {len(paths)} maps.")
 
 

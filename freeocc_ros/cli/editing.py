@@ -87,14 +87,15 @@ def drop(
 def _edited(path: Path, output: Path | None) -> Iterator["GaussianStage"]:
     from freeocc_ros.core.config import Config
     from freeocc_ros.gaussians.stage import GaussianStage
-    from freeocc_ros.storage.map_file import check_target, load_map, save_map
+    from freeocc_ros.storage.indexing import save_indexed
+    from freeocc_ros.storage.map_file import check_target, load_map
 
     state = load_map(path)
     if state.loss and output is None:
         raise UserError(f"{path} is damaged, so it was left alone. Write the result to another file with -o.")
     check_target(output or path)
     yield (stage := GaussianStage(Config(), state))
-    save_map(output or path, replace(stage.state(), settings=state.settings))
+    save_indexed(output or path, replace(stage.state(), settings=state.settings), Config())
 
 
 def _box_of(path: Path, text: str, near: tuple[float, float] | None) -> tuple[_Corner, _Corner]:

@@ -47,7 +47,8 @@ def map_recording(
 def _map(source: Path, output: Path, resume: Path | None, settings: dict[str, Any]) -> dict[str, Any]:
     from freeocc_ros.pipeline import Pipeline
     from freeocc_ros.recordings.opening import open_recording
-    from freeocc_ros.storage.map_file import check_target, load_map, save_map
+    from freeocc_ros.storage.indexing import save_indexed
+    from freeocc_ros.storage.map_file import check_target, load_map
 
     check_target(output)
     earlier = load_map(resume) if resume else None
@@ -69,7 +70,7 @@ def _map(source: Path, output: Path, resume: Path | None, settings: dict[str, An
         raise UserError(
             f"Nothing in {source} lies within {config.map.max_range} m, so no map was written. Check --max-range."
         )
-    save_map(output, state)
+    save_indexed(output, state, config)
     tally = pipeline.tally
     return {
         "frames": tally.frames + recording.dropped,

@@ -75,6 +75,11 @@ def info(
     as_json: options.JsonOption = False,
 ) -> None:
     """Describe a saved map, and list the things in it."""
+    from freeocc_ros.storage.stored_summary import stored_summary
+
+    if stored := stored_summary(path, options.gather_config(config, parameters), as_json):
+        print(stored)
+        return
     from freeocc_ros.storage.summary import describe, summarise
 
     summary = summarise(open_map(path, config, parameters))

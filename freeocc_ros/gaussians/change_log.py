@@ -1,5 +1,6 @@
 """Notes what appears and vanishes while a map is being fused, by holding it against a copy from a moment before."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from freeocc_ros.core.annotations import CHANGES, Annotation, Kind, boxed
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.updates import SPLAT
 from freeocc_ros.gaussians.differences import LINK_M, Difference, Excerpt, Surfaces, grouped, is_large, only_in
 from freeocc_ros.map import exchange
 from freeocc_ros.map.layers import BlockMap
@@ -17,8 +17,8 @@ SAME_VISIT_S = 600.0
 
 _EVERY_S = 1.0
 _FEWEST_VOXELS = 3
-_MOST_FADING = 50_000
-_NOTHING = Surfaces(np.zeros((0, 3), np.int32), np.zeros(0, SPLAT))
+_FADING_REVIEWS = 20
+_MOST_IN_DOUBT = 20_000  # voxels
 
 
 class ChangeLog:
@@ -26,7 +26,8 @@ class ChangeLog:
         """`feature_of` pools the embeddings of some patches."""
         self._blocks, self._feature_of = blocks, feature_of
         self._copy, self._feed = BlockMap(blocks.voxel), exchange.Feed(blocks)
-        self._fading = _NOTHING  # surfaces that are in doubt, but not yet seen to be gone
+        # What each review lost. A thing fades voxel by voxel, and has gone only once its neighbours have too.
+        self._fading: deque[Surfaces] = deque()
         self._stamp = blocks.stamp
         self.skip()
 
@@ -36,22 +37,28 @@ class ChangeLog:
     def skip(self) -> None:
         """What has happened since the last review was no change in the world, such as a correction."""
         exchange.apply(self._copy, self._feed.changes())
-        self._fading = _NOTHING
+        self._fading.clear()
 
     def review(self, annotations: list[Annotation], stamp: float) -> list[Annotation]:
         """The same list if nothing has changed. New ones hang on no submap yet."""
         update, self._stamp = self._feed.changes(), stamp
         if not len(update.blocks):
             return annotations
-        dirty = np.vstack([update.blocks, self._fading.cells >> 3])
+        dirty = np.vstack([update.blocks, *(batch.cells >> 3 for batch in self._fading)])
         before, now = Excerpt(self._copy, update.blocks), Excerpt(self._blocks, dirty)
         exchange.apply(self._copy, update)
-        lost = before.solid.where(now.lacks(before.solid.cells))
-        fading = self._fading.where(now.lacks(self._fading.cells))
-        lost = Surfaces(*map(np.concatenate, zip(fading, lost, strict=True)))
-        gone = now.is_empty(lost.cells)
-        self._fading = lost.where(np.flatnonzero(~gone)[-_MOST_FADING:])
-        for found in grouped(lost.where(gone), now, Kind.VANISHED) + only_in(now, before, Kind.APPEARED):
+        if len(self._fading) == _FADING_REVIEWS:  # noise is forgotten, but a whole thing may stay in doubt for long
+            oldest, next_oldest = self._fading.popleft(), self._fading.popleft()
+            apart = oldest.where(np.flatnonzero(now.lacks(oldest.cells))[-_MOST_IN_DOUBT:])
+            self._fading.appendleft(_joined([apart, next_oldest]))
+        self._fading.append(before.solid)
+        gone = []
+        for row, batch in enumerate(list(self._fading)):
+            lost = batch.where(now.lacks(batch.cells, reach=0))
+            empty = now.lacks(lost.cells) & now.is_empty(lost.cells)
+            self._fading[row] = lost.where(~empty)
+            gone.append(lost.where(empty))
+        for found in grouped(_joined(gone), now, Kind.VANISHED) + only_in(now, before, Kind.APPEARED):
             annotations = self._with(annotations, found)
         tagged = [self._tagged(one, now) for one in annotations]
         return annotations if tagged == annotations else tagged
@@ -92,6 +99,10 @@ def alike(first: Annotation, second: Annotation) -> bool:
     """In hue, whatever the light."""
     hues = [np.add(one.colour, 10.0) / (sum(one.colour) + 30.0) for one in (first, second)]
     return bool(np.abs(hues[0] - hues[1]).max() < 0.03)
+
+
+def _joined(batches: list[Surfaces]) -> Surfaces:
+    return Surfaces(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def _covers(new: Annotation, old: Annotation) -> bool:

@@ -1,5 +1,6 @@
 """The node that owns the map."""
 
+from freeocc_ros.core.annotations import Annotation, Kind, with_objects
 from freeocc_ros.core.frames import OdometryFix
 from freeocc_ros.core.updates import UNSCALED, FeatureView
 from freeocc_ros.gaussians.stage import GaussianStage
@@ -44,6 +45,7 @@ class GaussianNode(StageNode):
         self._steps = Receiver(self, links.keyframes(self.config), self._fuse)
         self._tracking = Receiver(self, links.TRACKING, self._keep_tracking)
         if self.config.semantics.enabled:
+            self._objects = Receiver(self, links.OBJECTS, self._keep_objects)
             # Features that were lost on the way must be made again.
             self._features = Receiver(self, links.FEATURES, self._tag, lambda: self._views.restart(self._epoch))
         self.on_tick(self._refine)
@@ -138,6 +140,12 @@ class GaussianNode(StageNode):
                 self._stage.tracking, self._fix = applied(self._stage.tracking, changes), changes.fix
             if len(self._stage):
                 self._files.mark_unsaved()
+
+    def _keep_objects(self, objects: list[Annotation]) -> None:
+        if self._objects.epoch == self._epoch:
+            self._stage.annotate(
+                with_objects(self._stage.annotations, [one for one in objects if one.kind is Kind.OBJECT])
+            )
 
     def _rewind_views(self) -> None:
         self._feed.rewind()

@@ -6,17 +6,20 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from freeocc_ros.core.annotations import NO_ID, Annotation
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate
+from freeocc_ros.msg import Changes
 from freeocc_ros.nodes import warmup
 from freeocc_ros.nodes.messages import conversions, markers
+from freeocc_ros.nodes.messages.annotations import changes_message
 from freeocc_ros.nodes.messages.replies import reply_from, room_message, thing_from
 from freeocc_ros.nodes.messages.vectors import header
 from freeocc_ros.nodes.model_loader import ModelLoader
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport import links
-from freeocc_ros.nodes.transport.links import NO_EPOCH, Receiver
+from freeocc_ros.nodes.transport.links import NO_EPOCH, Receiver, Sender
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput, Throttle
 from freeocc_ros.query.answers import Answer, Status
 from freeocc_ros.query.stage import QueryStage
@@ -49,6 +52,11 @@ class QueryNode(StageNode):
         self._voxels = Receiver(self, links.GAUSSIANS_THROTTLED, self._apply_voxels)
         self._patches = Receiver(self, links.PATCHES, self._apply_patches)
         self._detached = Receiver(self, links.DETACHED, self._apply_detached)
+        self._changes = LatchedOutput(self, Changes, "changes", self._changes_message, SLOW_OUTPUT)
+        self._objects = Sender(
+            self, links.OBJECTS, lambda: [one for one in self._stage.history.objects if one.submap == NO_ID]
+        )
+        self._annotations = Receiver(self, links.ANNOTATIONS, self._apply_annotations)
         self._epoch = NO_EPOCH
         self.create_service(QueryText, "query", self._query)
         self.create_service(ListThings, "list_things", self._list_things)
@@ -71,6 +79,16 @@ class QueryNode(StageNode):
             self._changed_at = time.monotonic()
             self._refresh.request()
 
+    def _apply_annotations(self, annotations: list[Annotation]) -> None:
+        new_map = self._annotations.epoch != self._objects.epoch
+        self._stage.apply_annotations(annotations, new_map)
+        if new_map:
+            self._objects.restart(self._annotations.epoch)
+        self._changes.changed()
+
+    def _changes_message(self) -> Changes:
+        return changes_message(self.config.input.map_frame, self._stage.grid.stamp, self._stage.changes())
+
     def _apply_patches(self, update: PatchUpdate) -> None:
         self._stage.apply_patches(update)
         self._refresh.request()
@@ -88,11 +106,11 @@ class QueryNode(StageNode):
                 for output in self._map_outputs:
                     output.changed()
 
-    def _hindrance(self) -> str:
+    def _hindrance(self, needs_model: bool = True) -> str:
         """Why nothing can be said at present."""
-        if self._model is None:
+        if needs_model and self._model is None:
             return "The map has geometry only, since semantics.enabled is false."
-        if not self._model.ready:
+        if needs_model and self._model and not self._model.ready:
             return self._model.why_not
         streams = self._voxels, self._patches, self._detached
         if self._voxels.epoch == NO_EPOCH or any(one.partial or one.epoch != self._voxels.epoch for one in streams):
@@ -100,7 +118,7 @@ class QueryNode(StageNode):
         return ""
 
     def _query(self, request: QueryText.Request, _: QueryText.Response) -> QueryText.Response:
-        answer = Answer(request.text, Status.NOT_SEEN, self._hindrance())
+        answer = Answer(request.text, Status.NOT_SEEN, self._hindrance(self._stage.needs_model(request.text)))
         if not answer.message:
             try:
                 with self.health.timing("answers"):
@@ -110,6 +128,9 @@ class QueryNode(StageNode):
                     answer = self._stage.ask(request.text, hurry, origin)
             except UserError as error:
                 answer = Answer(request.text, Status.NOT_SEEN, str(error))
+        if (history := self._stage.history).unshared:
+            self._objects.send(history.unshared)
+            history.unshared = []
         self._show(answer)
         return reply_from(answer, self.config.input.map_frame)
 

@@ -6,7 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from freeocc_ros.core.annotations import Annotation, Kind
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.poses import Vector
 from freeocc_ros.core.updates import UNTAGGED, VOXEL
 from freeocc_ros.navigation.reach import distance_to
 from freeocc_ros.navigation.rooms import NO_ROOM, RoomMap
@@ -30,6 +32,19 @@ class Rooms:
         self._language, self._voxel = language, voxel
         self._looks = RoomLooks(layout, catalogue, language) if language and layout.plans else None
         self._layout = self._looks.layout if self._looks else layout
+        self._given: dict[int, str] = {}
+
+    def rename(self, annotations: list[Annotation]) -> None:
+        """The user's names replace those that the rooms' looks give them."""
+        names = (one for one in annotations if one.kind is Kind.ROOM_NAME)
+        self._given = {self._id_at(one.position): one.text for one in names}
+        vars(self).pop("listed", None)
+
+    def at(self, place: Vector) -> Instance | None:
+        return self._instance(id, 1.0) if (id := self._id_at(place)) != NO_ROOM else None
+
+    def _id_at(self, place: Vector) -> int:
+        return int(self._layout.at(np.array([place]))[0])
 
     @cached_property
     def listed(self) -> list[Room]:
@@ -43,7 +58,17 @@ class Rooms:
             storey, (middle, outline) = self._layout.plans[index].storey, _shape(cells)
             neighbours = sorted(sum(pair) - id for pair in self._layout.links if id in pair)
             position = (*storey.centres(middle).tolist(), storey.floor)
-            rooms.append(Room(id, name, index, len(cells) * CELL_M**2, position, neighbours, storey.centres(outline)))
+            rooms.append(
+                Room(
+                    id,
+                    self._given.get(id, name),
+                    index,
+                    len(cells) * CELL_M**2,
+                    position,
+                    neighbours,
+                    storey.centres(outline),
+                )
+            )
         return rooms
 
     def __getitem__(self, id: int) -> Room:

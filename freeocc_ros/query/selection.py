@@ -10,6 +10,7 @@ from freeocc_ros.query import colours, relations
 from freeocc_ros.query.catalogue import FOUND_ABOVE, Catalogue
 from freeocc_ros.query.instances import Instance, distinct
 from freeocc_ros.query.language import Language
+from freeocc_ros.query.named import Names
 from freeocc_ros.query.phrases import Condition, NotUnderstoodError, Phrase, Thing
 from freeocc_ros.query.rooms import Rooms
 
@@ -31,8 +32,14 @@ class Selection:
     """In one frame of reference. A detached part has no rooms and no origin."""
 
     def __init__(
-        self, catalogue: Catalogue, language: Language, rooms: Rooms, origin: tuple[float, float] | None
+        self,
+        catalogue: Catalogue,
+        language: Language,
+        rooms: Rooms,
+        origin: tuple[float, float] | None,
+        given: Names | None = None,
     ) -> None:
+        self._given = given
         self._catalogue, self._language, self._rooms, self._origin = catalogue, language, rooms, origin
         self.why_not = ""  # after `find` has found nothing
         self.names: dict[Instance, str] = {}  # after it was asked for anything at all
@@ -61,6 +68,8 @@ class Selection:
         return distinct(list(self.names), crumbs=True)
 
     def _named(self, thing: Thing, landmark: bool = False) -> list[Instance]:
+        if self._given and (name := self._given.of(thing)):
+            return self._given.find(name, self._rooms)
         if self._language.names_a_room(thing):
             return self._rooms.find(thing)
         return self._catalogue.find(thing, _FAINT if landmark and thing.noun in _PLAIN else FOUND_ABOVE)

@@ -2,10 +2,12 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from freeocc_ros.core.annotations import NO_ID, Annotation, with_objects
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.config import Config
@@ -13,7 +15,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNLABELLED, UNSCALED, BlockUpdate, DetachedUpdate
+from freeocc_ros.core.updates import UNLABELLED, UNSCALED, UNTAGGED, BlockUpdate, DetachedUpdate
 from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.looks import LookFinder
 from freeocc_ros.navigation.rooms import RoomMap, find_rooms
@@ -22,11 +24,14 @@ from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query import phrases
 from freeocc_ros.query.answers import Answer, DetachedMatch, Entry, Match, Room, Status
 from freeocc_ros.query.catalogue import Catalogue
+from freeocc_ros.query.changes import Change
 from freeocc_ros.query.crops import picture
+from freeocc_ros.query.history import History, asks_what_changed, changes_answer
 from freeocc_ros.query.instances import Identities, Instance
 from freeocc_ros.query.inventory import UNNAMED_COLOUR, Naming, colour_of, list_things
 from freeocc_ros.query.labelling import classify
 from freeocc_ros.query.language import Language
+from freeocc_ros.query.named import Names
 from freeocc_ros.query.rooms import Rooms
 from freeocc_ros.query.sectors import updated_patches
 from freeocc_ros.query.selection import Selection
@@ -55,6 +60,7 @@ class QueryStage:
         self._detached = DetachedParts()
         self._parts: dict[int, Catalogue] = {}
         self._identities = Identities()
+        self.history = History()
         self._language: Language | None = None
         self._encoder = ""
         self._names: list[str] = []
@@ -90,6 +96,11 @@ class QueryStage:
             catalogue.sectors.patches_changed(update, self._patches)
         self._identities.forget(update.ids[update.weights == 0])
 
+    def apply_annotations(self, annotations: list[Annotation], new_map: bool = False) -> None:
+        self.history.apply(annotations, new_map)
+        if self._rooms:
+            self._rooms.rename(annotations)
+
     def refresh(self) -> bool:
         """Do a short spell of the work that the next answer would need. Returns whether there is more."""
         if self._encoder:
@@ -115,33 +126,72 @@ class QueryStage:
             raise UserError("The place to ask from needs a finite x and y.")
         if origin is None and self.grid.position is not None:
             origin = self.grid.position[0], self.grid.position[1]
+        if asks_what_changed(text):
+            return changes_answer(text, self.changes())
         try:
-            answer = self._search(text, phrases.parse(text), origin, hurry)
+            names = Names(self.history, self.grid)
+            answer = self._search(text, names.parse(text), names, origin, hurry)
         except phrases.NotUnderstoodError as error:
             return Answer(text[: phrases.MAX_CHARACTERS], Status.NOT_UNDERSTOOD, str(error))
         if answer.status in (Status.NOT_SEEN, Status.GONE) and (look := self._looks.next_look()):
             return replace(answer, look=(look.x, look.y, look.yaw))
         return answer
 
-    def _search(self, text: str, phrase: phrases.Phrase, origin: tuple[float, float] | None, hurry: bool) -> Answer:
-        if not self._encoder:
+    def needs_model(self, text: str) -> bool:
+        names = Names(self.history, self.grid)
+        with suppress(phrases.NotUnderstoodError):
+            return not (asks_what_changed(text) or names.suffice_for(names.parse(text)))
+        return True
+
+    def changes(self) -> list[Change]:
+        return self.history.changes(self.grid.voxel, self._speaker().vocabulary if self._encoder else None)
+
+    def with_known_objects(self, annotations: list[Annotation]) -> list[Annotation]:
+        """A map's annotations, with a lasting id for each thing of the inventory."""
+        self._catch_up(math.inf)
+        for instances in self._map.kinds(self._speaker().vocabulary).values():
+            self.history.identify(instances, self._identities.identify(instances))
+        return with_objects(annotations, self.history.unshared)
+
+    def _search(
+        self, text: str, phrase: phrases.Phrase, names: Names, origin: tuple[float, float] | None, hurry: bool
+    ) -> Answer:
+        if not (self._encoder or names.suffice_for(phrase)):
             return Answer(text, Status.NOT_SEEN, "Not seen: 0% of the map is tagged so far, or it has geometry only.")
-        self._catch_up(0.0 if hurry else _PATIENCE_S)
-        selection = Selection(self._map, self._speaker(), self._current_rooms(hurry), origin)
-        instances, detached = selection.find(phrase), self._detached_matches(phrase)
+        if self._encoder:
+            self._catch_up(0.0 if hurry else _PATIENCE_S)
+        selection = Selection(self._map, self._speaker(), self._current_rooms(hurry), origin, names)
+        instances, detached = selection.find(phrase), [] if names.used else self._detached_matches(phrase)
         most = _MOST_COUNTED if phrase.counts else self._config.query.max_matches
         if detached and not instances:
             message = f"Seen only in {_parts_of(detached)}. No position or goal until a loop joins it to the map."
             return Answer(text, Status.NOT_SEEN, message, [], detached[:most])
+        if not instances and (gone := self._gone(phrase, names)):
+            return self.history.gone_answer(text, gone[:most])
         if not instances:
             tagged = math.floor(100 * self.tagged_share)
             return Answer(text, Status.NOT_SEEN, f"{selection.why_not}. {tagged}% of the map is tagged so far.")
-        matches = self._describe(instances[:most], origin)
+        matches = [
+            replace(match, goal=pose) if (pose := names.pose_of(one, origin)) else match
+            for one, match in zip(instances, self._describe(instances[:most], origin), strict=False)
+        ]
         shown = f", and gave the best {len(matches)}" if len(matches) < len(instances) else ""
         shown += "" if phrase.things else f": {', '.join(selection.names.get(one, '?') for one in instances[:most])}"
         caveat = "" if self.grid.scaled else f" {UNSCALED}"
         also = f" Also seen in {_parts_of(detached)}, with no position in the map." if detached else ""
         return Answer(text, Status.FOUND, f"Found {len(instances)}{shown}.{also}{caveat}", matches, detached[:most])
+
+    def _gone(self, phrase: phrases.Phrase, names: Names) -> list[Annotation]:
+        """Only for a plain question: any other may have ruled out a thing that is still there."""
+        if phrase.counts or phrase.conditions or phrase.excluded or phrase.reference:
+            return []
+        found: list[Annotation] = []
+        for thing in phrase.things:
+            if name := names.of(thing):
+                found += filter(None, [self.history.fate(name)])
+            else:
+                found += self.history.gone(thing, self._speaker())
+        return found
 
     def rooms(self) -> list[Room]:
         """Without features, they are only numbered."""
@@ -216,6 +266,7 @@ class QueryStage:
                 Rooms(find_rooms(self.grid), self._map, language, self.grid.voxel),
                 version,
             )
+            self._rooms.rename(self.history.annotations)
             self._rooms_due = start + _ROOMS_PAUSE * (time.monotonic() - start)
         return self._rooms
 
@@ -230,13 +281,14 @@ class QueryStage:
 
     def _describe(self, instances: list[Instance], origin: tuple[float, float] | None) -> list[Match]:
         rooms, matches = self._current_rooms(hurry=True), []
-        object_ids = iter(self._identities.identify([one for one in instances if not one.room]))
+        objects = [one for one in instances if not one.room and one.patches[0] != UNTAGGED]
+        ids = dict(zip(objects, self.history.identify(objects, self._identities.identify(objects)), strict=True))
         for one in instances:
             position, room = one.position, rooms.around(one)
             if one.room:
                 id, goal = _FIRST_ROOM_ID + room, self._goals.goal_among(one.voxels["point"], rooms[room].position)
             else:
-                id, goal = next(object_ids), self._goals.goal(position, one.size)
+                id, goal = ids.get(one, NO_ID), self._goals.goal(position, one.size)
             matches.append(
                 Match(
                     id,

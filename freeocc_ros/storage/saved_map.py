@@ -69,6 +69,7 @@ class SavedMap:
         stage = QueryStage(self.config, self.grid)
         stage.apply_detached(self._detached_snapshot())
         stage.apply_patches(self.state.patches)
+        stage.apply_annotations(self.state.annotations)
         return stage
 
     def _detached_snapshot(self) -> DetachedUpdate:

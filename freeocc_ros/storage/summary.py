@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from freeocc_ros.core.annotations import NAMES, Annotation, Kind
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.updates import UNSCALED, UNTAGGED
@@ -78,6 +79,8 @@ class Summary:
     tagged_share: float  # of the occupied voxels
     things: list[Thing]
     rooms: list[RoomEntry]
+    names: list[dict[str, Any]]
+    objects: list[dict[str, Any]]  # those with a lasting id
     settings: dict[str, Any]
     loss: str | None  # what damage to the file has cost
 
@@ -110,6 +113,8 @@ def summarise(saved: SavedMap) -> Summary:
         tagged_share=round(int(np.count_nonzero(voxels["patch"] != UNTAGGED)) / max(len(voxels), 1), 3),
         things=things.get(MAIN, []),
         rooms=_rooms(saved),
+        names=[_name(one) for one in state.annotations if one.kind in NAMES and one.part == MAIN],
+        objects=[_object(one) for one in state.annotations if one.kind is Kind.OBJECT and one.part == MAIN],
         settings=json.loads(state.settings),
         loss=state.loss or None,
     )
@@ -133,6 +138,8 @@ def describe(s: Summary) -> str:
     if not s.scaled:
         lines += [f"Scale      {UNSCALED}"]
     lines += _list_rooms(s.rooms) + _list_things(s.things)
+    lines += ["Names"] * bool(s.names)
+    lines += ["{kind:>9}  {name} at ({position[0]:.2f}, {position[1]:.2f})".format(**name) for name in s.names]
     if s.detached:
         lines += [
             "",
@@ -148,6 +155,16 @@ def describe(s: Summary) -> str:
             *_list_things(part.things),
         ]
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
+
+def _name(one: Annotation) -> dict[str, Any]:
+    kind = one.kind.value.removesuffix("_name")
+    return {"name": one.text, "kind": kind, "position": np.round(one.position, 4).tolist(), "yaw": one.yaw}
+
+
+def _object(one: Annotation) -> dict[str, Any]:
+    box = {"position": np.round(one.position, 4).tolist(), "size": np.round(one.size, 4).tolist()}
+    return {"id": one.id, **box, "first_seen": one.first_seen, "last_seen": one.last_seen}
 
 
 def _part(state: FragmentState, grid: VoxelGrid, things: list[Thing]) -> Part:

@@ -1,6 +1,7 @@
 """The commands for a map that is lived in."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -41,3 +42,20 @@ def test_diff_and_merge(freeocc, path, tmp_path):
     save_map(later, room_map(1))
     assert "no place in common" in freeocc("merge", path, later, "-o", tmp_path / "none", status=2).stderr
     assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.slow
+def test_names_and_repair(freeocc, path, tmp_path):
+    own = shutil.copy(path, tmp_path)
+    freeocc("name", own, "printer corner", -1.5, -0.5, -3)
+    answer = json.loads(freeocc("query", own, "Go to the Printer Corner!", "--json").stdout)
+    assert (answer["status"], answer["matches"][0]["goal"]) == ("found", [-1.5, -0.5, -3.0])
+    before = json.loads((info := freeocc("info", own, "--json")).stdout)
+    assert [name["name"] for name in before["names"]] == ["printer corner"]
+    assert "numba" not in info.imported
+    assert "empty" in freeocc("name", own, "", 0, 0, status=2).stderr
+    assert "no detached part 4" in freeocc("drop", own, 4, status=2).stderr
+    freeocc("erase", own, -3, -3, -1, 0, 3, 3)
+    freeocc("name", own, "printer corner", "--remove")
+    after = json.loads(freeocc("info", own, "--json").stdout)
+    assert (after["names"], after["bounds"][0][0] > -0.11) == ([], True)

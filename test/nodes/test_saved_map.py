@@ -4,6 +4,7 @@ import math
 import subprocess
 
 import pytest
+from freeocc_ros.msg import Changes
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from tf2_msgs.msg import TFMessage
 
@@ -34,7 +35,7 @@ def initial_pose(frame, x, y, yaw):
 def test_it_localises_follows_the_present_and_leaves_the_file_alone(start, path):
     content, room, drive = path.read_bytes(), changed_room(), turning(0.2, 0.1, 0.6, -1.2)
     frames = list(later_day(room.scene, drive))
-    with start(f"live.map:={path}", nodes="slam,gaussian,occupancy") as suite:
+    with start(f"live.map:={path}", nodes="slam,gaussian,occupancy,query") as suite:
         suite.plug_in()
         rviz = suite.client.node.create_publisher(PoseWithCovarianceStamped, "/initialpose", 10)
         suite.until(rviz.get_subscription_count)
@@ -59,9 +60,15 @@ def test_it_localises_follows_the_present_and_leaves_the_file_alone(start, path)
 
         crate = room.scene.box("crate")
         assert crate.contains(suite.points(), 0.05).sum() > 50
+        with suite.listening(Changes, "changes") as changes:
+            suite.until(lambda: changes and changes[-1].changes)
+        new = changes[-1].changes[0]
+        assert new.change == "appeared"
+        assert crate.contains((new.position.x, new.position.y, new.position.z), 0.05)
 
         client = suite.client
         assert "save_map" in client.name("dock", 0.5, 0.0, 1.0).message
+        suite.until(lambda: client.ask("go to the dock").found)
         assert not any(
             reply.success for reply in (client.name("", 0, 0), client.name("far", 50, 0), client.drop_part(3))
         )

@@ -61,6 +61,7 @@ PATCHES = Link("patches", msg.Patches, semantics.write_patches, semantics.read_p
 DETACHED = Link("detached", msg.DetachedParts, blocks.write_detached, blocks.read_detached, 64, split=split_detached)
 GAUSSIANS = Link("gaussians", msg.MapUpdate, blocks.write_map_update, blocks.read_map_update, 64, split=split_gaussians)
 ANNOTATIONS = Link("annotations", msg.Annotations, annotations.write_annotations, annotations.read_annotations, 4)
+OBJECTS = dataclasses.replace(ANNOTATIONS, name="objects", depth=64, lossy=True)
 GAUSSIANS_THROTTLED = dataclasses.replace(GAUSSIANS, name="gaussians_throttled")  # for those across a network
 
 

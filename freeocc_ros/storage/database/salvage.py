@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import struct
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from freeocc_ros.storage.database.connection import connect, journal_of
-from freeocc_ros.storage.database.schema import DERIVED, HEADERS, PAGE_BYTES, Row, Table, create_tables
+from freeocc_ros.storage.database.schema import CONTENTS, DERIVED, HEADERS, PAGE_BYTES, Row, Table, create_tables
 
 _PAGE_COUNT = slice(28, 32)
 
@@ -37,6 +38,11 @@ class RowReader:
             yield row
         if missing > 0:
             self.lost[table] = missing, count
+
+    def is_intact(self) -> bool:
+        for table in CONTENTS:
+            deque(self.rows(table), maxlen=0)
+        return not self.lost
 
     def derived(self, name: str) -> list[bytes] | None:
         """None unless all of it is there."""

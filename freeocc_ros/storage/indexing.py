@@ -1,0 +1,31 @@
+"""Saving a map with what takes long to work out from it, so that its readers need not."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from freeocc_ros.core.annotations import hung_on
+from freeocc_ros.core.config import Config
+from freeocc_ros.core.errors import UserError
+from freeocc_ros.gaussians.state import MapState
+from freeocc_ros.storage.map_file import save_map
+from freeocc_ros.storage.saved_map import SavedMap
+from freeocc_ros.storage.stored_summary import settings_key
+from freeocc_ros.storage.summary import describe, summarise
+
+
+def save_indexed(path: Path, state: MapState, config: Config) -> None:
+    """With its summary, and with an id for each thing of its inventory."""
+    saved = SavedMap(state, config)
+    try:
+        if state.patches.encoder:
+            anchors = {submap.id: submap.anchor_pose for submap in state.main.submaps}
+            saved.state = replace(
+                state, annotations=hung_on(saved.query.with_known_objects(state.annotations), anchors)
+            )
+    except UserError:  # its model cannot be had here, so a summary would lack the things
+        save_map(path, state)
+        return
+    summary = summarise(saved)
+    texts = settings_key(config), json.dumps(asdict(summary)), describe(summary)
+    save_map(path, saved.state, {"summary": [text.encode() for text in texts]})
