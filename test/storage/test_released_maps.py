@@ -46,5 +46,5 @@ def test_format_3_opens_whole():
     assert (len(state.patches.ids), len(state.tracking.trajectory.stamps)) == (173, 9)
     assert (len(state.appearance.looks), len(map_looks(state))) == (671, 936)
     assert localiser_for(path, Config()).memory().snapshots[0].level().depth.any()
-    assert saved.query.ask("red cup").matches[0].position == pytest.approx((1.96, -0.12, 0.77), abs=0.05)
+    assert saved.query.ask("table").matches[0].position == pytest.approx((2.04, 0.26, 0.7), abs=0.05)
     assert saved.query.ask("dock").matches[0].goal == (1.0, 0.0, 0.5)
