@@ -76,6 +76,7 @@ def test_images_are_paired_by_number(tmp_path, colour, depth):
         {f"frame-{number:06}.pose.txt": matrix_text(drive(number)) for number in NUMBERS},
         {"scene/trajectory.log": "".join(f"{n} {n} {n + 1}\n{matrix_text(pose)}" for n, pose in enumerate(POSES))},
         {"poses.txt": "".join(matrix_text(pose[:3], " ") for pose in POSES)},
+        {"poses.txt": re.sub(r"(\S+)", r'"\1",', "".join(matrix_text(pose, " ") for pose in POSES))},
         {"traj.txt": "".join(matrix_text(drive(number), " ") for number in range(20))},
         {"groundtruth.txt": "".join(pose_line(100 + number) for number in NUMBERS)},
     ],
@@ -95,7 +96,7 @@ def test_the_settings_say_how_poses_are_meant(tmp_path):
     assert_read(write(tmp_path, **MATRIX, **{"poses.txt": rows}), POSES, camera_axes="body", invert_poses=True)
 
 
-@pytest.mark.parametrize("scale", [4000, 0.00025])
+@pytest.mark.parametrize("scale", [4000, 0.00025, "4000"])
 def test_a_recorded_depth_scale_is_used(tmp_path, scale):
     assert_read(write(tmp_path, units=4000, **{"intrinsic.json": json.dumps({"K": K.tolist(), "depth_scale": scale})}))
 
@@ -107,6 +108,8 @@ def test_a_recorded_depth_scale_is_used(tmp_path, scale):
         ({"intrinsics.txt": "1 2 3"}, "3 numbers"),
         ({"intrinsic.json": "{"}, "Cannot read the JSON"),
         ({"intrinsic.json": "{}"}, "neither intrinsic_matrix"),
+        ({"intrinsic.json": json.dumps({"K": K.tolist(), "depth_scale": "n/a"})}, "'n/a' as its depth_scale"),
+        (MATRIX | {"poses.txt": f"#REF! 0 0 0\n{matrix_text(POSES[0], ' ')}"}, "line 1.*#REF!"),
         (MATRIX | {"poses.txt": matrix_text(POSES[0], " ")}, "1 poses for 3 images.*--poses track"),
     ],
 )

@@ -41,7 +41,12 @@ def read_intrinsics(path: Path) -> Lens:
 def read_depth_unit(path: Path) -> float:
     """Metres per unit, or 0 if the file does not say. Some mean the inverse by `depth_scale`, as Open3D does."""
     scale = _load_json(path).get("depth_scale") if path.suffix.lower() == ".json" else None
-    return min(scale, 1.0 / scale) if isinstance(scale, int | float) and 1e-6 < scale < 1e6 and scale != 1 else 0.0
+    try:
+        if scale is not None and not 1e-6 < (scale := float(scale)) < 1e6:
+            raise ValueError
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"{path} has {scale!r:.40} as its depth_scale. Give the units a metre, such as 1000.") from error
+    return 0.0 if scale in (None, 1) else float(min(scale, 1.0 / scale))
 
 
 def _load_json(path: Path) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from freeocc_ros.core.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_COMMENT = re.compile(r"#(?!N/A|(REF|VALUE|NUM|DIV/0)!|NAME\?).*")  # a spreadsheet's error must not hide its row
 _SEPARATOR = re.compile(r"[\s,;]+")
 
 
@@ -26,7 +27,7 @@ def read_rows(path: Path, layout: str, lengths: Collection[int] = ()) -> Iterato
     """The number of each line, and the numbers on it: as many as one of `lengths`, if that is given."""
     for number, line in _lines(path):
         try:
-            row = list(map(float, re.sub(r"[,;\[\]]", " ", line).split()))
+            row = list(map(float, re.sub(r'[,;\[\]"]', " ", line).split()))
         except ValueError as error:
             raise _misread(path, number, line, layout) from error
         if lengths and len(row) not in lengths:
@@ -87,7 +88,7 @@ def _by_stamp(path: Path, lines: Iterable[tuple[int, str]], layout: str) -> dict
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if content := line.partition("#")[0].strip().strip(",;"):
+        if content := _COMMENT.sub("", line).strip().strip(",;"):
             yield number, content
 
 
