@@ -24,12 +24,20 @@ from freeocc_ros.recordings.opening import open_recording
 from scenes.film import film
 from scenes.interior import FLOOR
 from scenes.layouts import corridor_loop, furnished_room
+from scenes.motion import odometry
 from scenes.sensor import d435i
 
 NEAR_M = 0.1
 _FITTING_ROUNDS, _PAIRED_SHARE = 40, 0.7
 _COLOUR_ONLY = {"input.use_depth": False}
-_SCORES = "Within 10 cm %", "Coverage %", "Surface called free %", "and 10 cm from any obstacle %", "Frames/s"
+_SCORES = (
+    "Within 10 cm %",
+    "Coverage %",
+    "Surface called free %",
+    "and 10 cm from any obstacle %",
+    "Free found %",
+    "Frames/s",
+)
 
 
 def mapped(frames: list[Frame], settings: dict[str, object]) -> tuple[Pipeline, float]:
@@ -40,13 +48,14 @@ def mapped(frames: list[Frame], settings: dict[str, object]) -> tuple[Pipeline, 
     return pipeline, len(frames) / (time.perf_counter() - start)
 
 
-def compare(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> list[float]:
-    """`surface` is the centres of the RGB-D map's occupied voxels."""
+def compare(grid: VoxelGrid, surface: np.ndarray, space: np.ndarray, true_from_map: np.ndarray) -> list[float]:
+    """`surface` is the centres of the RGB-D map's occupied voxels, and `space` of some of its free ones."""
     occupied = transform(true_from_map, grid.centres(grid.occupied()["cell"]))
     near = KDTree(surface).query(occupied)[0] <= NEAR_M + 1e-4
     covered = KDTree(occupied).query(surface)[0] <= NEAR_M + 1e-4
-    free = grid.states(transform(np.linalg.inv(true_from_map), surface)) == State.FREE
-    return [100.0 * mask.sum() / max(len(mask), 1) for mask in (near, covered, free, free & ~covered)]
+    map_from_true = np.linalg.inv(true_from_map)
+    free, found = (grid.states(transform(map_from_true, points)) == State.FREE for points in (surface, space))
+    return [100.0 * mask.sum() / max(len(mask), 1) for mask in (near, covered, free, free & ~covered, found)]
 
 
 def fitted(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> np.ndarray:
@@ -64,11 +73,21 @@ def fitted(grid: VoxelGrid, surface: np.ndarray, true_from_map: np.ndarray) -> n
     return true_from_map
 
 
+def path_of(frames: list[Frame]) -> Trajectory:
+    return Trajectory(np.array([frame.stamp for frame in frames]), np.array([frame.map_pose for frame in frames]))
+
+
 def recordings(data: Path, only: str) -> Iterator[tuple[str, list[Frame], list[Frame]]]:
     """Each with depth and without. Colour has stamps of its own, so a folder is read twice."""
     for folder in sorted(path.parent for path in data.glob("*/rgb.txt") if only in path.parent.name):
         frames = open_recording(folder, build_config(_COLOUR_ONLY).input).frames()
-        yield folder.name, read_frames(folder), [frame for frame in frames if frame.map_pose is not None]
+        posed = [frame for frame in frames if frame.map_pose is not None]
+        wheels = odometry(path_of(posed), 0.02)
+        yield (
+            folder.name,
+            read_frames(folder),
+            [replace(a, odometry_pose=b) for a, b in zip(posed, wheels, strict=True)],
+        )
     scenes = {"room": furnished_room(), "plain room": furnished_room(contrast=0.0), "corridor": corridor_loop(20.0)}
     for name, layout in scenes.items():
         if only not in f"rendered {name}":
@@ -77,8 +96,8 @@ def recordings(data: Path, only: str) -> Iterator[tuple[str, list[Frame], list[F
         yield f"rendered {name}", frames, [replace(frame, depth=None) for frame in frames]
 
 
-def tracked(frames: list[Frame], surface: np.ndarray, scale_by: str) -> list[object]:
-    truth = Trajectory(np.array([frame.stamp for frame in frames]), np.array([frame.map_pose for frame in frames]))
+def tracked(frames: list[Frame], surface: np.ndarray, space: np.ndarray, scale_by: str) -> list[object]:
+    truth = path_of(frames)
     height = frames[0].map_pose[2, 3] - FLOOR if scale_by == "height" else 0.0
     frames = [replace(frame, odometry_pose=frame.odometry_pose if scale_by == "odometry" else None) for frame in frames]
     try:
@@ -89,8 +108,8 @@ def tracked(frames: list[Frame], surface: np.ndarray, scale_by: str) -> list[obj
     if not len(pipeline.grid.occupied()):
         return [100.0 * fit.poses / len(frames), 100.0 * fit.error, "no map"]
     scale = 100.0 * (1.0 / fit.scale - 1.0) if pipeline.grid.scaled else "unscaled"
-    scores = compare(pipeline.grid, surface, fit.true_from_map)
-    refitted = compare(pipeline.grid, surface, fitted(pipeline.grid, surface, fit.true_from_map))
+    scores = compare(pipeline.grid, surface, space, fit.true_from_map)
+    refitted = compare(pipeline.grid, surface, space, fitted(pipeline.grid, surface, fit.true_from_map))
     both = [f"{by_path:.1f}, {by_surface:.1f}" for by_path, by_surface in zip(scores, refitted, strict=True)]
     return [100.0 * fit.poses / len(frames), 100.0 * fit.error, scale, *both, rate]
 
@@ -101,13 +120,13 @@ def main(data: Path, only: str = "") -> None:
     header("Recording", "Poses", "Posed %", "Scaled ATE cm", "Scale error %", *_SCORES)
     for name, with_depth, frames in recordings(data, only):
         reference = mapped([replace(frame, odometry_pose=None) for frame in with_depth], {})[0].grid
-        surface = reference.centres(reference.occupied()["cell"])
+        surface, space = map(reference.centres, (reference.occupied()["cell"], reference.free_cells()[::7]))
         posed = [replace(frame, odometry_pose=None) for frame in frames]
         mapped(posed[:20], _COLOUR_ONLY)  # loads the compiled loops
         pipeline, rate = mapped(posed, _COLOUR_ONLY)
-        row(name, "true", "", "", "", *compare(pipeline.grid, surface, np.eye(4)), rate)
-        for scale_by in ("", "odometry", "height") if frames[0].odometry_pose is not None else ("",):
-            row(name, f"tracked, {scale_by or 'alone'}", *tracked(frames, surface, scale_by))
+        row(name, "true", "", "", "", *compare(pipeline.grid, surface, space, np.eye(4)), rate)
+        for scale_by in ("", "odometry", "height") if name.startswith("rendered") else ("", "odometry"):
+            row(name, f"tracked, {scale_by or 'alone'}", *tracked(frames, surface, space, scale_by))
 
 
 if __name__ == "__main__":

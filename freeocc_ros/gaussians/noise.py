@@ -22,7 +22,6 @@ _MOST_GROWTH = 3.0
 
 LARGEST_SIGMA_M = 0.15
 """Estimated depth that is less sure than this neither marks nor clears space."""
-_CLEARING_SIGMAS = 1.5
 _COVERED = 0.75
 _STRAGGLING = 2.5
 """A view's noise covers this share of its estimates. Those that are this many times worse still are dropped."""
@@ -37,11 +36,6 @@ def measure_noise(depth: Array, stated: DepthNoise) -> DepthNoise:
     rank = int(_QUANTILE * count)
     growth = float(np.partition(bends[:count], rank)[rank]) / _QUANTILE_IN_SIGMAS
     return DepthNoise(stated.base, min(max(growth, _LEAST_GROWTH * stated.growth), _MOST_GROWTH * stated.growth))
-
-
-def nearest_plausible(depth: Array, variance: Array) -> Array:
-    """As far as estimated depth may clear. Its errors span many pixels, so the nearest of a few is no margin."""
-    return np.where(depth > 0, np.maximum(depth - _CLEARING_SIGMAS * np.sqrt(variance), 0), 0).astype(np.float32)
 
 
 def trusted_depth(depth: Array, variance: Array, stated: DepthNoise) -> tuple[Array, DepthNoise]:

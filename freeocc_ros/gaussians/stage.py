@@ -19,11 +19,12 @@ from freeocc_ros.core.poses import MAX_DISTANCE_M, Pose, transform
 from freeocc_ros.core.updates import BlockUpdate, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.gaussians import members
 from freeocc_ros.gaussians.change_log import ChangeLog
+from freeocc_ros.gaussians.clearing import nearest_plausible
 from freeocc_ros.gaussians.depth_view import NEAR_M, NO_VARIANCE, DepthView, describe_view, empty_summaries
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.frustum import visible_blocks
 from freeocc_ros.gaussians.integration import Integrator
-from freeocc_ros.gaussians.noise import measure_noise, nearest_plausible, trusted_depth
+from freeocc_ros.gaussians.noise import measure_noise, trusted_depth
 from freeocc_ros.gaussians.patches import PatchTable
 from freeocc_ros.gaussians.sensor_range import SensorRange
 from freeocc_ros.gaussians.state import FragmentState, MapChanges, MapState
@@ -296,10 +297,8 @@ class GaussianStage:
         else:
             depth, noise = trusted_depth(depth, keyframe.depth_variance, keyframe.noise)
             passing = depth
-            variance, clearing = (
-                keyframe.depth_variance + np.float32(noise.base**2),
-                nearest_plausible(depth, keyframe.depth_variance),
-            )
+            variance = keyframe.depth_variance + np.float32(noise.base**2)
+            clearing = nearest_plausible(keyframe.camera, depth, keyframe.depth_variance, pose[2, :3])
         view = describe_view(keyframe.camera, pose, noise, self.voxel, self._config.map.max_range)
         view["stamp"], view["submap"], view["phase"] = keyframe.stamp, submap.id, self.fused
         return DepthView(view, keyframe.colour, depth, variance, passing, clearing, *empty_summaries(depth))

@@ -119,7 +119,7 @@ class Sensors:
         if not view.frame.colour.size:
             return
         try:
-            self._others[view.sensor].consistency.observe(replace(view.frame.readings_only(), odometry_pose=pose), None)
+            self._others[view.sensor].consistency.observe(replace(view.frame.readings_only(), map_pose=pose), None)
         except UserError as error:
             raise _blamed(view.sensor, error) from error
 

@@ -112,7 +112,7 @@ class SlamStage:
         self._path = RelativePoses(self._graph, MAX_PATH_POSES)
         self._detector = MotionDetector(self._graph)
         self._check = MapCheck(self._graph, self._references)
-        self._consistency = ConsistencyCheck(config.input)
+        self._consistency = ConsistencyCheck(config.input, live=background)
         self._sensors = Sensors(config, self._graph)
         self._state: State = "waiting"
         self._earlier_fix = fix

@@ -28,8 +28,8 @@ def frames():
     return [replace(frame, depth_unit=0.001) for frame in shoot(furnished_room().scene, PATH, map_pose=True)]
 
 
-def refusal(frames, tracked=None, **settings):
-    consistency = check.ConsistencyCheck(InputConfig(**settings))
+def refusal(frames, tracked=None, live=False, **settings):
+    consistency = check.ConsistencyCheck(InputConfig(**settings), live)
     try:
         for index, frame in enumerate(frames):
             consistency.observe(frame, None if tracked is None else tracked[index])
@@ -112,26 +112,27 @@ def test_poses_that_are_rough_or_briefly_wrong_pass(frames, error):
 
 def test_bad_odometry_passes(frames):
     drifting = [stretched(pose, 1.3) for pose in odometry(PATH, 0.2)]
-    assert not refusal(replace(f, map_pose=None, odometry_pose=p) for f, p in zip(frames, drifting, strict=True))
+    given = [replace(f, map_pose=None, odometry_pose=p) for f, p in zip(frames, drifting, strict=True)]
+    assert not any(refusal(given[:count], live=live) for count, live in ((None, True), (9, False), (14, False)))
 
 
 @pytest.mark.parametrize("contrast", [0.0, 1.0])
 def test_people_who_lead_the_camera_or_fall_behind_pass(contrast):
     path = walk([(0, 0), (4, 0)], rate=3.0)
-    assert not refusal(following(path, 0.1, contrast, map_pose=True, radius=0.4))
+    assert not refusal(following(path, 0.1, contrast, map_pose=True, radius=0.4), live=True)
     slower = [(2.8 + 0.5 * x, 0.0) for x in path.poses[:, 0, 3]]
-    assert not refusal(with_person(corridor_loop(contrast=contrast).scene, path, slower, 0.4, map_pose=True))
+    assert not refusal(with_person(corridor_loop(contrast=contrast).scene, path, slower, 0.4, map_pose=True), live=True)
 
 
 def test_a_running_robot_goes_on_once_its_poses_are_mended(frames):
-    consistency, refused = check.ConsistencyCheck(InputConfig()), []
+    consistency, refused = check.ConsistencyCheck(InputConfig(), live=True), []
     for frame in [*map(reposed(np.linalg.inv), frames), *frames[::-1]]:
         try:
             consistency.observe(frame, None)
             refused.append(False)
         except UserError:
             refused.append(True)
-    assert (refused[0], refused[33], refused[-1]) == (False, True, False)
+    assert (refused[0], refused[10], refused[33], refused[-1]) == (False, True, True, False)
 
 
 def test_a_good_input_is_left_alone_after_a_few_pairs(frames, monkeypatch):

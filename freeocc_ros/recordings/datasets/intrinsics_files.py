@@ -45,7 +45,9 @@ def read_depth_unit(path: Path) -> float:
         if scale is not None and not 1e-6 < (scale := float(scale)) < 1e6:
             raise ValueError
     except (TypeError, ValueError, OverflowError) as error:
-        raise UserError(f"{path} has {scale!r:.40} as its depth_scale. Give the units a metre, such as 1000.") from error
+        raise UserError(
+            f"{path} has {scale!r:.40} as its depth_scale. Give the units a metre, such as 1000."
+        ) from error
     return 0.0 if scale in (None, 1) else float(min(scale, 1.0 / scale))
 
 

@@ -42,8 +42,9 @@ class ConsistencyCheck:
     A turn says nothing of the depth's unit, and driving straight nothing of the focal length. So both are waited for.
     """
 
-    def __init__(self, config: InputConfig) -> None:
-        self._config = config
+    def __init__(self, config: InputConfig, live: bool = False) -> None:
+        """A `live` refusal comes sooner, since frames are being fused meanwhile and it can be lifted."""
+        self._config, self._live = config, live
         self._last: tuple[Sample, Pose] | None = None  # with its outside pose, or else the tracker's
         self._pairs: list[ViewPair] = []
         self._agreed: Counter[str] = Counter()  # by kind of motion
@@ -67,10 +68,17 @@ class ConsistencyCheck:
             raise UserError(self._refusal)
 
     def _conclude(self) -> None:
-        if self._wanted and self._disagreed >= max(_TO_REFUSE_AT_THE_END, len(self._pairs) / 2, self._tried / 3):
+        if self._wanted and self._mostly_disagree():
             self._refusal = self._refusal or self._diagnose(_TO_REFUSE_AT_THE_END, _TO_REFUSE_AT_THE_END)
         if not self._refusal:
             self._wanted = set()
+
+    def _mostly_disagree(self) -> bool:
+        """Whether a few pairs are enough. By odometry alone they are not, as it may be that rough."""
+        frame = self._last[0].frame if self._last else None
+        by_odometry = frame is not None and frame.map_pose is None and frame.odometry_pose is not None
+        fewest = _BURST + 1 if by_odometry else _TO_REFUSE_AT_THE_END
+        return self._disagreed >= max(fewest, len(self._pairs) / 2, self._tried / 3)
 
     def _advance(self, frame: Frame, depth: Array, pose: Pose) -> None:
         last, kinds = None, set()
@@ -98,12 +106,15 @@ class ConsistencyCheck:
                 kind for kind in kinds if all(pair.misfit(rival) > 0.99 * misfit for rival in _RIVALS[kind])
             )
             self._wanted -= {kind for kind in kinds if self._agreed[kind] >= _TO_PASS}
-            if self._refusal and all(each.misfit() <= _tolerance(each) for each in self._pairs[-_TO_REFUSE:]):
+            latest = self._pairs[-(_TO_PASS if self._live else _TO_REFUSE) :]
+            if self._refusal and all(each.misfit() <= _tolerance(each) for each in latest):
                 self._refusal = ""
         else:
             self._disagreed, self._disagreed_at = self._disagreed + 1, stamp
             if self._disagreed % _TO_REFUSE == 0 and not self._refusal:
                 self._refusal = self._diagnose(_TO_REFUSE, 2 * _TO_REFUSE)
+            elif self._live and self._disagreed <= _BURST and self._mostly_disagree() and not self._refusal:
+                self._refusal = self._diagnose(_TO_REFUSE_AT_THE_END, 2 * _TO_REFUSE)
         if self._refusal:
             self._wanted = set(_RIVALS)
 

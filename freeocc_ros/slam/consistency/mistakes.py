@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -13,17 +13,19 @@ from freeocc_ros.core.config.input import InputConfig
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import OPTICAL_IN, Pose, separation
 from freeocc_ros.core.rotations import pose_from, quaternion_from_matrix
-from freeocc_ros.slam.consistency.pairs import Correction, ViewPair, best_rotation, rigid_fit
+from freeocc_ros.slam.consistency.pairs import AS_GIVEN, Correction, ViewPair, best_rotation, rigid_fit
 from freeocc_ros.slam.rigid import inverse, to_twist
 
 # Anything less may be drift, or a rough calibration.
 _LEAST_SCALE, _LEAST_ODOMETRY_SCALE = 1.2, 1.6
 _LEAST_FOCAL_SCALE = 1.12
 _LEAST_CENTRE_SHIFT = 0.1  # of the image's width
+_LEAST_TRAVEL_M, _FEWEST_TRAVELS = 0.09, 2
 _LEAST_TURN = math.radians(20.0)
 
 _USUAL_UNITS = np.array([1.0, 0.1, 0.01, 1 / 256, 0.001, 1 / 4000, 1 / 5000, 1 / 6553.5, 0.0001])
 _USUAL_DISTANCE_M = (0.2, 15.0)
+_BETTER, _MANY_PAIRS = 0.8, 10
 _NOISE = 0.005  # image widths
 
 
@@ -69,6 +71,8 @@ def _w_first(pose: Pose) -> Pose:
 
 def _depth_unit(pairs: list[ViewPair], frame: Frame) -> Iterator[Mistake]:
     lengths = np.array([np.linalg.norm(_motions(pair)[:, :3, 3], axis=1) for pair in pairs]) + 1e-6
+    if np.count_nonzero(lengths.max(axis=1) > _LEAST_TRAVEL_M) < _FEWEST_TRAVELS:
+        return  # turns say nothing of it
     guess = math.log(lengths[:, 0].sum() / lengths[:, 1].sum())
     scale = _fit(pairs, lambda x: Correction(depth_scale=math.exp(guess + 0.2 * x[0])), 1).depth_scale
     if max(scale, 1.0 / scale) >= (_LEAST_ODOMETRY_SCALE if frame.map_pose is None else _LEAST_SCALE):
@@ -104,6 +108,11 @@ def _intrinsics(pairs: list[ViewPair], frame: Frame) -> Iterator[Mistake]:
         return Correction(focal_scale=focal_scale, centre_shift=tuple(middle + 0.05 * x[2:]))
 
     best = _fit(pairs, correction, 4)
+    # Other intrinsics can imitate the error of a few rough poses, but the corners alone then speak against them.
+    unposed = [replace(pair, poses=None) for pair in pairs]
+    before, after = (sum(pair.misfit(each) for pair in unposed) for each in (AS_GIVEN, best))
+    if after > before * (_BETTER if len(pairs) < _MANY_PAIRS else 1.0 / _BETTER):
+        return
     found = best.camera(given)
     shift = math.hypot(found.cx - given.cx, found.cy - given.cy) / given.width
     if np.abs(np.log(best.focal_scale)).max() >= math.log(_LEAST_FOCAL_SCALE) or shift >= _LEAST_CENTRE_SHIFT:

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Frame, Keyframe, Viewpoint
+from freeocc_ros.core.poses import transform
 from freeocc_ros.occupancy.grid import State
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.slam.rigid import from_twist
@@ -114,3 +115,14 @@ def test_uncertain_depth_neither_marks_nor_clears():
     mapper.gaussians.fuse(Keyframe(0, *view, depth_variance=variance))
     points = np.array([(x, 0.0, z) for x in (-0.3, 0.3) for z in (1.0, 2.02)])
     assert mapper.grid.states(points).tolist() == [State.FREE, State.OCCUPIED, State.UNKNOWN, State.UNKNOWN]
+
+
+def test_depth_that_a_drifted_scale_has_stretched_frees_no_obstacle(room):
+    mapper, pose = Mapper(), aimed((-0.6, 0, 1.0), 0.2, 0.4)
+    view = room.render(CAMERA, pose)
+    surface = transform(pose, CAMERA.unproject(view.depth)).reshape(-1, 3)
+    images = view.colour, view.depth * np.float32(1.15)
+    variance = np.full_like(view.depth, 0.02**2)
+    mapper.gaussians.fuse(Keyframe(0, 0.0, CAMERA, *images, Viewpoint(pose, 0, pose), depth_variance=variance))
+    assert State.FREE not in mapper.grid.states(surface[surface[:, 2] > 0.1])
+    assert len(mapper.grid.free_cells()) > 3000
