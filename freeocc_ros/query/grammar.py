@@ -123,6 +123,7 @@ _PURPOSE = re.compile(
     r"\b(?:something|anything|somewhere|place|thing)s? (?:to|for|i can) \w+(?: (?:on|in|with|from"
     r"|at)\b(?! (?:the|a|my) ))?"
 )
+_LONG_PURPOSE = re.compile(r"\b(?:something|anything|somewhere|place|thing)s? to(?: \w+){2,3} (?:on|in|with|from|at)$")
 _FIXED = re.compile(r"\b(?:built in|walk in|plug in|stand by|over ear|on off|to do|to go(?= \w+ ?$)|all in one)\b")
 
 
@@ -130,6 +131,6 @@ def expanded(words: str) -> str:
     """Without contractions, and with underscores to hold together the words that are no clause."""
     for short, long in _CONTRACTIONS.items():
         words = re.sub(short, long, words)
-    for pattern in (_PURPOSE, _FIXED):
+    for pattern in (_LONG_PURPOSE, _PURPOSE, _FIXED):
         words = pattern.sub(lambda found: found[0].replace(" ", "_"), words)
     return words

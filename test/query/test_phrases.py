@@ -37,6 +37,7 @@ def that_is(relation, landmark, negated=False):
         ("red and white mug", the("red and white mug")),
         ("small red cup", the(Thing("cup", "red", "small"))),
         ("something to sit on", the("something to sit on")),
+        ("something to make coffee with", the("something to make coffee with")),
         ("where can I sit?", the("somewhere to sit")),
         ("something to sit on near the door", the("something to sit on", that_is("near", "door"))),
         ("the red cup that is on top of the table", the(RED_CUP, that_is("on", "table"))),
