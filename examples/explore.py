@@ -4,11 +4,8 @@ With no words, it explores all that it can reach.
 """
 
 import sys
-import time
 
 from nav2_driver import driving
-
-SETTLING_S = 2.0  # for the last views to be mapped and tagged
 
 text, failed = " ".join(sys.argv[1:]), False
 with driving() as driver:
@@ -16,7 +13,7 @@ with driving() as driver:
         answer = driver.client.ask(text) if text else None
         if answer and answer.status == answer.NOT_UNDERSTOOD:
             sys.exit(answer.message)
-        if answer and any(match.has_goal and driver.go_to(match.goal) for match in answer.matches):
+        if answer and any(match.has_goal and driver.reach(match.goal) for match in answer.matches):
             print("Arrived.")
             break
         reply = driver.client.next_look(skip=failed)
@@ -25,5 +22,4 @@ with driving() as driver:
             sys.exit(0 if reply.success and not answer else answer.message if answer else 1)
         place = reply.look.pose.position
         print(f"Looking from ({place.x:.1f}, {place.y:.1f}), {reply.distance:.1f} m away.", flush=True)
-        failed = not driver.go_to(reply.look)
-        time.sleep(SETTLING_S)
+        failed = not driver.look(reply.look)

@@ -9,6 +9,6 @@ with driving() as driver:
     goal = next((match.goal for match in reply.matches if match.has_goal), None)
     if goal is None:
         sys.exit("There is no free place to stand by it yet." if reply.found else reply.message)
-    if not driver.go_to(goal):
+    if not driver.reach(goal):
         sys.exit("Nav2 did not get there.")
     print("Arrived.")

@@ -16,12 +16,30 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.nodes.client import Client
 
 _PATIENCE_S = 10.0
+_SETTLING_S = 2.0  # for the last views to be mapped and tagged
+_LOOKS = 3
 
 
 class Driver:
     def __init__(self, client: Client) -> None:
         self.client, self._signal = client, 0
         self._navigator = ActionClient(client.node, NavigateToPose, "/navigate_to_pose")
+
+    def reach(self, pose: PoseStamped) -> bool:
+        """Like `go_to`. When Nav2 gives up, the robot looks at what blocks the way, which may have gone."""
+        for _ in range(_LOOKS):
+            if self.go_to(pose):
+                return True
+            reply = self.client.look_towards(pose.pose.position.x, pose.pose.position.y)
+            if not reply.has_look:
+                return False
+            self.look(reply.look)
+        return self.go_to(pose)
+
+    def look(self, pose: PoseStamped) -> bool:
+        arrived = self.go_to(pose)
+        self.client.wait(lambda: False, _SETTLING_S)
+        return arrived
 
     def go_to(self, pose: PoseStamped) -> bool:
         """Whether the robot arrived."""

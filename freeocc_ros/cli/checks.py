@@ -157,5 +157,6 @@ def _judge_mount(heard: "CameraReport", config: Config) -> Iterator[Finding]:
         fix = "Set robot.camera_height, to have the camera's view checked."
         yield Finding("driving", "note", f"{config.input.base_frame} is not on the floor below the camera. {fix}")
         return
-    fit, message = judge_mount([(frame.camera, mount)], robot)
+    views = [(frame.camera, mount), *((other.frame.camera, mount @ other.offset) for other in frame.others)]
+    fit, message = judge_mount(views, robot)
     yield Finding("driving", "ok" if fit else "note", message)

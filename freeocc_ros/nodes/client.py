@@ -58,6 +58,10 @@ class Client:
     def next_look(self, target: int = NextLook.Request.ANYTHING, skip: bool = False) -> NextLook.Response:
         return self.call(NextLook, "next_look", target=int(target), skip=skip)
 
+    def look_towards(self, x: float, y: float) -> NextLook.Response:
+        """A pose from which to see whether what blocks the way to a place is still there."""
+        return self.call(NextLook, "next_look", target=NextLook.Request.WAY_TO_GOAL, goal=point((x, y, 0.0)))
+
     def box(self, low: Sequence[float], high: Sequence[float]) -> QuerySpace.Response:
         return self.call(QuerySpace, "query_space", box_min=point(low), box_max=point(high))
 

@@ -9,13 +9,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.core.poses import MAX_DISTANCE_M
 from freeocc_ros.core.updates import UNSCALED, BlockUpdate
 from freeocc_ros.navigation.diagnosis import diagnose
 from freeocc_ros.navigation.frontiers import FrontierCells
 from freeocc_ros.navigation.ground import GroundMapper
 from freeocc_ros.navigation.looks import LookFinder, Target
 from freeocc_ros.nodes.messages import conversions
-from freeocc_ros.nodes.messages.vectors import ground_pose
+from freeocc_ros.nodes.messages.vectors import ground_pose, xyz_of
 from freeocc_ros.nodes.stage_node import StageNode
 from freeocc_ros.nodes.transport.grid_output import GridOutput
 from freeocc_ros.nodes.transport.pacing import SLOW_OUTPUT, LatchedOutput
@@ -86,7 +87,10 @@ class NavigationOutputs:
         try:
             self._check(request)
             with self._node.health.timing("looks"):
-                look = self._looks.next_look(Target(request.target), request.skip)
+                if request.target == request.WAY_TO_GOAL:
+                    look = self._looks.look_towards(np.array(xyz_of(request.goal)))
+                else:
+                    look = self._looks.next_look(Target(request.target), request.skip)
             if look is None and (problem := diagnose(self._grid, self._mapper, self._node.config.robot)):
                 raise UserError(problem)
         except UserError as error:
@@ -97,8 +101,10 @@ class NavigationOutputs:
         return NextLook.Response(success=True, has_look=True, look=pose, distance=look.distance)
 
     def _check(self, request: NextLook.Request) -> None:
-        if request.target not in list(Target):
-            raise UserError("The target must be " + ", ".join(f"{one.value} ({one.name})" for one in Target) + ".")
+        if request.target > request.WAY_TO_GOAL:
+            raise UserError("The target must be ANYTHING, UNKNOWN_SPACE, UNTAGGED_SURFACE or WAY_TO_GOAL: 0 to 3.")
+        if not (np.abs(xyz_of(request.goal)) <= MAX_DISTANCE_M).all():
+            raise UserError(f"The goal must lie within {MAX_DISTANCE_M:.0f} m of the map's origin.")
         if self._partial:
             raise UserError(ARRIVING)
         if self._grid.position is None:

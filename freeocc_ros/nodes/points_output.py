@@ -3,7 +3,7 @@
 import numpy as np
 from sensor_msgs.msg import PointCloud2
 
-from freeocc_ros.core.frames import NO_RETURN_M, Frame
+from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import transform
 from freeocc_ros.nodes.camera_input import CameraInput
 from freeocc_ros.nodes.messages import conversions
@@ -24,7 +24,8 @@ class PointsOutput:
         step = max(1, round(frame.camera.fx / _FOCAL_PX))
         colour = frame.colour[::step, ::step]
         depth = np.zeros(colour.shape[:2], np.float32) if frame.depth is None else frame.depth[::step, ::step]
-        points, kept = frame.camera.strided(step).unproject(depth), (depth > 0) & (depth < NO_RETURN_M)
+        points, kept = frame.camera.strided(step).unproject(depth), depth > 0
         if frame.mount is not None:
             kept &= np.linalg.norm(transform(frame.mount, points)[..., :2], axis=-1) > self._node.config.robot.radius
-        self._publisher.publish(conversions.cloud(header(camera.frame_id, frame.stamp), points[kept], colour[kept]))
+        points = transform(camera.optical_in_camera(), points[kept])
+        self._publisher.publish(conversions.cloud(header(camera.frame_id, frame.stamp), points, colour[kept]))

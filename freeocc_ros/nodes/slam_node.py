@@ -112,7 +112,7 @@ class SlamNode(StageNode):
             self._path.changed()
         if result.pose is not None:
             self._publish_pose(frame.stamp, result.pose, result.covariance)
-            self._points.publish(frame, camera)
+            self._points.publish(result.frame or frame.readings_only(), camera)
             if result.covariance is not None:
                 self._robot.publish(frame, result.pose, result.covariance)
         stage = self._session.stage

@@ -62,6 +62,7 @@ class SlamResult:
     covariance: Array | None = None  # (6, 6) of a twist in the camera's axes, from the RGB-D tracker
     keyframes: list[Keyframe] = field(default_factory=list)
     correction: PoseCorrection | None = None
+    frame: Frame | None = None  # with a pose: its readings, without those of the robot's own body
 
 
 class SlamStage:
@@ -158,7 +159,8 @@ class SlamStage:
         keyframes = self._sensors.keyframes(keyframes, lambda other: self._keyframe(other, relative, front_end.drifts))
         if self._state == "detached":
             return SlamResult(self._state, keyframes=keyframes, correction=correction)
-        return SlamResult(self._state, self._graph.pose_of(relative), estimate.covariance, keyframes, correction)
+        pose = self._graph.pose_of(relative)
+        return SlamResult(self._state, pose, estimate.covariance, keyframes, correction, measured)
 
     def follow_path(self, path: Trajectory) -> None:
         """Take an outside SLAM's corrected map_from_camera poses. The correction comes with the next result."""

@@ -89,6 +89,12 @@ def test_a_look_that_is_skipped_is_not_given_again_and_a_strange_target_is_refus
     first = suite.client.next_look().look
     assert suite.client.next_look().look == first != suite.client.next_look(skip=True).look
     assert "UNKNOWN_SPACE" in suite.client.next_look(target=7).message
+    assert "10000 m" in suite.client.look_towards(math.nan, 0.0).message
+
+
+def test_only_a_goal_that_is_cut_off_needs_a_look(suite, drive):
+    assert not suite.client.look_towards(*drive.pose[:2]).has_look
+    assert suite.client.look_towards(*drive.robot.in_map(np.array([0.0, 4.0]))).has_look  # beyond a wall
 
 
 def test_query_space_gives_the_distance_to_the_floor(suite, drive):
