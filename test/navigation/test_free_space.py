@@ -25,6 +25,10 @@ MOUNT = aimed((0.2, 0.0, 1.0 - FLOOR), 0.0, 0.3)
 PAINT = Paint((200, 200, 200), 1, 1.0)
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def hall(**things):
     scene, corners = Scene(), ((-3, -2.5), (6, 2.5))
     scene.add("shell", slab(*corners, FLOOR, PAINT), slab(*corners, CEILING + 0.1, PAINT), walls(*corners, Palette(0)))
@@ -56,14 +60,14 @@ def test_floor_under_a_table_top_that_is_out_of_view_is_not_free():
     assert "robot.height is 1.2 m" in diagnose(grid, GroundMapper(grid, ROBOT), ROBOT)
 
 
-@pytest.mark.parametrize("start", [-2.5, 0.5])
+@pytest.mark.parametrize("start", [slow(-2.5), 0.5])
 def test_floor_under_a_shelf_is_not_free(start):
     scene = hall(shelf=block((2.02, -0.68, FLOOR + 1.0), (2.78, 0.68, FLOOR + 1.15), PAINT))
     ground = ground_map(Mapper(noise=True).look(scene, *along(start, 1.0)).grid, ROBOT)
     assert not (under(ground, (2.03, -0.68), (2.78, 0.68)) == State.FREE).any()
 
 
-@pytest.mark.parametrize("lift", [0.0, 0.015, 0.025, 0.04])
+@pytest.mark.parametrize("lift", [slow(0.0), slow(0.015), slow(0.025), 0.04])
 @pytest.mark.parametrize("side", [0.1, 0.6])
 def test_a_thing_5_cm_high_is_an_obstacle_wherever_the_floor_lies_in_its_voxel(lift, side):
     error = np.eye(4)
@@ -75,7 +79,7 @@ def test_a_thing_5_cm_high_is_an_obstacle_wherever_the_floor_lies_in_its_voxel(l
     assert (under(ground, (2.2, 0.45), (3.2, 0.7)) == State.FREE).mean() > 0.98
 
 
-@pytest.mark.parametrize("lift", [0.0, 0.025, 0.033, 0.04])
+@pytest.mark.parametrize("lift", [slow(0.0), slow(0.025), 0.033, slow(0.04)])
 def test_a_thing_5_cm_high_that_is_put_on_mapped_floor_is_an_obstacle(lift):
     error = np.eye(4)
     error[2, 3] = lift

@@ -14,7 +14,7 @@ from scenes.sensor import noisy_depth
 from scenes.shapes import Paint, cylinder
 
 from ..mapping_tools import Mapper
-from .test_free_space import PAINT, ROBOT, along, hall, saved, under
+from .test_free_space import PAINT, ROBOT, along, hall, saved, slow, under
 
 PATTERN = Paint((160, 90, 60), 3, cell=0.1)
 
@@ -37,7 +37,7 @@ def misread(mapper, scene, poses, name, factor):
         mapper.fuse(view.colour, noisy_depth(depth, mapper.rng), Viewpoint(pose, 0, np.eye(4)))
 
 
-@pytest.mark.parametrize("y", [0.0, 0.6])
+@pytest.mark.parametrize("y", [slow(0.0), 0.6])
 @pytest.mark.parametrize("turning", [False, True])
 def test_the_inside_of_a_cabinet_that_is_put_on_mapped_floor_is_not_free(empty, y, turning):
     mapper, scene = Mapper(state=empty, noise=True), hall(cabinet=crate(2.6, y, (1.2, 1.2, 1.2), PATTERN))
@@ -58,7 +58,7 @@ def test_a_shadow_ends_at_the_next_wall_and_a_small_thing_casts_a_short_one(empt
     assert (under(ground, (2.4, -0.3), (4.0, 0.3)) == State.FREE).all()
 
 
-@pytest.mark.parametrize("y", [0.0, 0.7])
+@pytest.mark.parametrize("y", [slow(0.0), 0.7])
 def test_floor_that_gave_depth_and_now_gives_none_is_unknown(empty, y):
     mapper, scene = Mapper(state=empty, noise=True), hall(black=crate(2.5, y, (0.5, 0.5, 0.4), Paint((8, 8, 8))))
     misread(mapper, hall(black=crate(-2.5, 2.0, (0.1, 0.1, 0.1), PAINT)), along(-0.6, -0.5), "black", 0.0)
@@ -96,7 +96,7 @@ def test_a_crate_in_the_floors_own_colour_is_cleared_from_a_second_viewpoint():
     assert (inside(mapper.look(hall(), *along(0.3, 0.0)), *face) == State.FREE).all()
 
 
-@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("masked", [False, slow(True)])
 def test_a_person_who_walks_beside_the_robot_leaves_nothing_where_it_has_looked_since(masked):
     mapper = Mapper(noise=True)
     for x in np.arange(-2.5, 2.0, 0.15):
