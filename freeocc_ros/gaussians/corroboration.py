@@ -124,7 +124,7 @@ def _shown(one: Any, ray: Any, seen: DepthView) -> bool:
             for j in range(-2, 3):
                 v, u = int(ray["v"] + i * pitch), int(ray["u"] + j * pitch)
                 value = np.int64(seen.colour[min(max(v, 0), height - 1), min(max(u, 0), width - 1), channel])
-                low, high = min(low, value), max(high, value)
+                low, high = min(low, int(value)), max(high, int(value))
         if not low - _COLOUR_TOLERANCE <= one["colour"][channel] <= high + _COLOUR_TOLERANCE:
             return False
     return True

@@ -68,7 +68,7 @@ class Withdrawal:
         rays, lost = np.empty(holes.shape, RAY), np.zeros_like(holes)
         _mark_lost_floor(space, seen.camera, seen.colour, depth, step, holes, lost, rays)
         broad = cv2.dilate(cv2.erode(lost, _HOLE, borderValue=(0,)), _HOLE, iterations=3)
-        return np.asarray(rays[lost & broad > 0])
+        return np.asarray(rays[(lost > 0) & (broad > 0)])
 
 
 def free_along(blocks: BlockMap, view: Any, rays: Array, extent: int) -> Iterator[SweptBlocks]:
@@ -84,7 +84,7 @@ def _shadows(space: _Space, seen: DepthView, step: int) -> Array:
         return np.zeros(0, RAY)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(new)
     rows, columns = np.nonzero(new)
-    own, z = stats[labels[rows, columns]], depth[rows, columns]
+    own, z = np.asarray(stats)[np.asarray(labels, int)[rows, columns]], depth[rows, columns]
     left, width, count = own[:, cv2.CC_STAT_LEFT], own[:, cv2.CC_STAT_WIDTH], own[:, cv2.CC_STAT_AREA]
     spacing = z * step / seen.camera["fx"]
     cut_off = (left <= 1) | (left + width >= depth.shape[1] - 1)

@@ -140,7 +140,7 @@ class GroundMapper:
         if not len(places):
             return self._grid.extent[:, :2]
         corners = np.array([places.min(axis=0) - reach, places.max(axis=0) + reach + self._grid.voxel])
-        return np.floor(corners / self._grid.voxel).astype(int)
+        return np.asarray(np.floor(corners / self._grid.voxel), int)
 
     def _grow(self, extent: Array) -> None:
         box = np.array([extent[0] // _GROWTH, -(-extent[1] // _GROWTH)]) * _GROWTH
@@ -230,7 +230,7 @@ def _enclosed(window: Window) -> Array:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(inner, connectivity=4)
     small = stats[:, cv2.CC_STAT_AREA] * window.voxel**2 < _LARGEST_TABLE_M2
     small[np.concatenate([[0], labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
-    return np.asarray(cv2.dilate(small.take(labels).view(np.uint8), SQUARE) > 0)
+    return np.asarray(cv2.dilate(small[np.asarray(labels, int)].view(np.uint8), SQUARE) > 0)
 
 
 def _joined(*boxes: Array) -> Array:
