@@ -16,16 +16,16 @@ from freeocc_ros.storage.summary import describe, summarise
 
 def save_indexed(path: Path, state: MapState, config: Config) -> None:
     """With its summary, and with an id for each thing of its inventory."""
-    saved = SavedMap(state, config)
+    saved, derived = SavedMap(state, config), {}
     try:
         if state.patches.encoder:
             anchors = {submap.id: submap.anchor_pose for submap in state.main.submaps}
-            saved.state = replace(
-                state, annotations=hung_on(saved.query.with_known_objects(state.annotations), anchors)
-            )
-    except UserError:  # its model cannot be had here, so a summary would lack the things
-        save_map(path, state)
-        return
-    summary = summarise(saved)
-    texts = settings_key(config), json.dumps(asdict(summary)), describe(summary)
-    save_map(path, saved.state, {"summary": [text.encode() for text in texts]})
+            annotations = hung_on(saved.query.with_known_objects(state.annotations), anchors)
+            saved.state = replace(state, annotations=annotations)
+        summary = summarise(saved)
+        texts = settings_key(config), json.dumps(asdict(summary)), describe(summary)
+        derived["summary"] = [text.encode() for text in texts]
+    except UserError:
+        pass  # its model cannot be had here, say; `info` will tell
+    finally:  # nothing here may cost the map
+        save_map(path, saved.state, derived)

@@ -15,7 +15,13 @@ from freeocc_ros.storage.database.blobs import ZstdError
 from freeocc_ros.storage.database.connection import connect, settle_journal
 from freeocc_ros.storage.database.reader import read_map, read_outline
 from freeocc_ros.storage.database.salvage import RowReader
-from freeocc_ros.storage.database.schema import APPLICATION_ID, FORMAT_VERSION, create_tables
+from freeocc_ros.storage.database.schema import (
+    APPLICATION_BYTES,
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    VERSION_BYTES,
+    create_tables,
+)
 from freeocc_ros.storage.database.writer import Derived, MapWriter
 from freeocc_ros.storage.files import check_writable, first_bytes, replacement
 from freeocc_ros.storage.legacy import records
@@ -24,8 +30,6 @@ from freeocc_ros.storage.surface import packed_surface, surface_of
 
 log = logging.getLogger(__name__)
 
-_VERSION, _APPLICATION = slice(60, 64), slice(68, 72)  # in SQLite's header
-
 
 class UnreadableMapError(UserError):
     """Nothing of a map can be made out in a file."""
@@ -33,8 +37,8 @@ class UnreadableMapError(UserError):
 
 def is_map_file(path: Path) -> bool:
     with suppress(OSError):
-        start = first_bytes(path, _APPLICATION.stop)
-        return start.startswith(records.SIGNATURE) or start[_APPLICATION] == APPLICATION_ID
+        start = first_bytes(path, APPLICATION_BYTES.stop)
+        return start.startswith(records.SIGNATURE) or start[APPLICATION_BYTES] == APPLICATION_ID
     return False
 
 
@@ -110,10 +114,10 @@ def describe_loss(path: Path, state: MapState) -> str:
 
 @contextmanager
 def _rows_of(path: Path) -> Iterator[tuple[RowReader, dict[str, Any]]]:
-    start = first_bytes(path, _APPLICATION.stop)
-    if start[_APPLICATION] != APPLICATION_ID:
+    start = first_bytes(path, APPLICATION_BYTES.stop)
+    if start[APPLICATION_BYTES] != APPLICATION_ID:
         raise UnreadableMapError(f"{path} is not a map file. Make one with `freeocc map`.")
-    if (version := int.from_bytes(start[_VERSION], "big")) > FORMAT_VERSION:
+    if (version := int.from_bytes(start[VERSION_BYTES], "big")) > FORMAT_VERSION:
         raise UserError(f"{path} has map format {version}, newer than {FORMAT_VERSION}. Upgrade freeocc_ros.")
     with ExitStack() as cleanup:
         file = RowReader(path, cleanup)

@@ -15,7 +15,7 @@ from scenes.second_day import later_day
 
 from ..second_day_tools import changed_room, room_map, turning
 
-pytestmark = pytest.mark.usefixtures("ros")
+pytestmark = [pytest.mark.usefixtures("ros"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -37,7 +37,7 @@ def turn():
     return list(later_day(changed_room().scene, path)), path.poses
 
 
-@pytest.mark.parametrize("odometry", [True, False])
+@pytest.mark.parametrize("odometry", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_it_finds_itself_from_another_height_in_other_light_among_moved_furniture(turn, odometry):
     frames, poses = turn
     stage = localiser(room_map(), room_surface())
@@ -63,7 +63,7 @@ def test_a_wrong_initial_pose_gives_way_to_the_right_one(turn):
     assert np.nanmax(errors(stage, turn[0][:14], turn[1])) < 0.1
 
 
-@pytest.mark.parametrize("blindfold", [0, 3])
+@pytest.mark.parametrize("blindfold", [0, pytest.param(3, marks=pytest.mark.slow)])
 def test_being_carried_is_noticed_at_once_and_the_camera_is_found_again(turn, blindfold):
     frames, poses = turn[0][:12], turn[1][:12]
     path = turning(-0.8, -0.3, 3.0, 4.5)

@@ -79,7 +79,7 @@ def test_two_robots_maps_become_one_with_single_walls_and_all_names(tmp_path):
     assert names(both)["Dock 2"].position == pytest.approx((1.0, -1.0, 0.0), abs=0.03)
 
 
-@pytest.mark.parametrize("later_first", [False, True])
+@pytest.mark.parametrize("later_first", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_in_a_merge_of_two_days_the_later_one_decides(next_day, later_first):
     both = merged(*[room_map(), next_day][:: -1 if later_first else 1], GEOMETRY)
     points = transform(np.linalg.inv(ELSEWHERE) if later_first else np.eye(4), SavedMap(both).grid.occupied()["point"])

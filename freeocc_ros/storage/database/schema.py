@@ -9,6 +9,7 @@ import numpy as np
 
 FORMAT_VERSION = 3
 APPLICATION_ID = b"FOCC"
+VERSION_BYTES, APPLICATION_BYTES = slice(60, 64), slice(68, 72)  # in SQLite's header
 PAGE_BYTES = 4096
 FRAMES_PER_ROW = 256
 
