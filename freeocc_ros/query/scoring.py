@@ -19,7 +19,7 @@ _SHELL = {"wall", "floor", "ceiling", "door", "doorway", "window", "window blind
 _SHELL |= {"ceiling light", "carpet", "tiles"}  # what every room has
 _CROP_WEIGHT, _USUAL_CROP, _BEST_CROP = 0.25, 3.0, 6.0
 _ASIDE = 2.0  # what a crop's fit loses where the object is next to nothing in it
-_EVIDENCE_WEIGHT, _USUAL_EVIDENCE, _AMPLE_EVIDENCE = 0.5, 4.5, 40.0
+_EVIDENCE_WEIGHT, _USUAL_EVIDENCE, _AMPLE_EVIDENCE = 0.5, 4.5, 20.0
 
 
 class Background:

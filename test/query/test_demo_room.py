@@ -85,7 +85,7 @@ def test_what_is_not_there_is_not_found(stage, text):
 def test_things_taken_away_leave_no_ghost_on_what_they_stood_on(state):
     stage = SavedMap(state).query
     voxels, update = stage.grid.occupied(), stage.grid.snapshot()
-    cups = within("red cup", voxels["point"], 0.03) | within("yellow cup", voxels["point"], 0.03)
+    cups = within("red cup", voxels["point"], 0.04) | within("yellow cup", voxels["point"], 0.04)
     gone = voxels[
         (cups & (voxels["point"][:, 2] > 0.725)) | (within("guitar", voxels["point"]) & (voxels["point"][:, 2] > 0))
     ]
