@@ -1,6 +1,8 @@
 """A simulated robot drives by what the real nodes publish. The tests follow one run, in order."""
 
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,10 +114,12 @@ def test_points_come_only_with_a_pose(suite, drive):
         drive.step(0.0, 0.0)
         suite.until(lambda: heard)
         assert len(cloud_points(heard[0])) > 1000
-        drive.robot.pose = np.array([0.0, -2.0, -np.pi / 2])  # carried off, which odometry does not show
-        for _ in range(8):
-            drive.robot.drive(0.0, 0.0, 0.3)
-            suite.show([drive.robot.frame(drive.building.scene)])
-            if suite.value("slam", "state") != "tracking":
-                break
-        assert stamp_of(heard[-1]) < drive.robot.stamp - 0.1
+        suite.maps.mkdir(exist_ok=True)
+        shutil.copy(Path(__file__).parents[1] / "storage/format-2.map", suite.maps / "elsewhere.map")
+        assert suite.client.load_map("elsewhere.map").success
+        suite.settle()
+        heard.clear()
+        drive.robot.drive(0.0, 0.0, 0.3)
+        suite.show([drive.robot.frame(drive.building.scene)])
+        assert suite.value("slam", "state") != "tracking"
+        assert not heard
