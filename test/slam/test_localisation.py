@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.localisation import GEOMETRY, localiser, mapped, out_of_the_twins, the_other_way
+from benchmarks.localisation import GEOMETRY, localiser, mapped, out_of_the_twins, starts, the_other_way
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.pipeline import Pipeline
@@ -99,6 +99,12 @@ def test_twin_rooms_are_told_apart_only_by_a_hint():
     assert run(InitialPose(5.9, 2.9, 0.85))[-1] < 0.05
     # It was switched off in the first room, and carried to the second.
     assert np.isnan(run(InitialPose(0.0, 2.8, 0.5, UNMOVED))).all()
+
+
+@pytest.mark.slow
+def test_a_twin_whose_peak_hides_beside_a_higher_one_still_counts(capsys):
+    starts("twins", twin_rooms(10), 10, 5, out_of_the_twins())
+    assert capsys.readouterr().out.split("|")[5].strip() == "0"
 
 
 def test_a_route_that_is_driven_backwards_joins_the_map_and_hardly_grows_it():

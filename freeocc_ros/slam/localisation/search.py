@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.poses import Pose, separation
+from freeocc_ros.core.poses import Pose, separation, transform
 from freeocc_ros.slam.localisation.matching import Registration, Support, judge, register, slide
 from freeocc_ros.slam.localisation.surfels import Scan, SurfaceMap, moved_surfels
 from freeocc_ros.slam.localisation.voting import Peaks, Voter
@@ -17,6 +17,7 @@ _SAME_PLACE = (0.3, math.radians(8.0))
 _ROUGH, _FINE = (2, 2, 1), (1,) * 6
 _FEWEST_TRIED, _AREA_PER_TRY = 40, 4.0
 _TRIED_NEAR_A_HINT = 10
+_SURROUNDINGS_M = 3.0
 _SLIDE_CELLS = 7
 _ONE_ROOM_M2 = 40
 # The least surfels that agree, and their least share.
@@ -104,9 +105,22 @@ class Search:
         guesses += [(np.array([hint.x, hint.y, z, hint.yaw]), 0.0) for z in heights] if hint else []
         found = [self._refined(scan, _pose_at(place) @ level, votes) for place, votes in guesses]
         outcome = self._decide(found, level, hint, untried_votes)
-        if outcome.found or outcome.ambiguous or not (poses := recognise()):
-            return outcome
-        return self._decide(found + [self._recognised(scan, pose) for pose in poses], level, hint, untried_votes)
+        if not (outcome.found or outcome.ambiguous) and (poses := recognise()):
+            found += [self._recognised(scan, pose) for pose in poses]
+            outcome = self._decide(found, level, hint, untried_votes)
+        if outcome.found:
+            outcome = self._decide(found + self._twins(scan, outcome.found.pose), level, hint, untried_votes)
+        return outcome
+
+    def _twins(self, scan: Scan, pose: Pose) -> list[Hypothesis]:
+        """The scan, wherever the map repeats its surroundings. Its own peak there may hide beside a higher one."""
+        surfels, centre = self._surface.surfels, transform(pose, scan.surfels[:, :3].mean(axis=0))
+        around = surfels[np.linalg.norm(surfels[:, :3] - centre, axis=1) < _SURROUNDINGS_M]
+        to_camera = _pose_at(np.array([*-pose[:3, 3], 0.0]))
+        around = moved_surfels(around, to_camera)
+        places = self._voter.peaks(around, self._voter.heights(around) or [float(pose[2, 3])]).places
+        count = _FEWEST_TRIED // 2 + int(self._voter.area / _AREA_PER_TRY) // 2
+        return [self._refined(scan, _pose_at(place) @ to_camera @ pose, 0.0) for place in places[:count]]
 
     def _decide(self, found: list[Hypothesis], level: Pose, hint: Hint | None, untried_votes: float) -> Outcome:
         found = _distinct(sorted(found, key=lambda one: -one.score))
