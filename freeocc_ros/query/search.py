@@ -55,10 +55,11 @@ class Search:
 
     def narrow(self, instance: Instance, thing: Thing, noun: Array, text: Array) -> Instance | None:
         """What is left of a noun's object, given the embeddings of the noun and of the text with its adjectives."""
-        segments = self._sector.segments
+        segments, is_minor_part = self._sector.segments, False
         if thing.colour:
             coloured = colours.are(thing.colour, instance.voxels["colour"])
-            if coloured.mean() < colours.LEAST_SHARE:
+            is_minor_part = bool(coloured.mean() < colours.LEAST_SHARE)
+            if is_minor_part and coloured.sum() < _FEWEST_VOXELS:
                 return None
             if coloured.mean() < _MOSTLY:  # it may be two things that touch
                 instance = replace(instance, voxels=instance.voxels[coloured])
@@ -67,6 +68,8 @@ class Search:
             self.background.standings(products(segments.codes, segments.scales, own, one), own).mean()
             for one in (noun, text)
         )
+        if is_minor_part and whole <= bare:  # the model must then see the colour too
+            return None
         loss = max(0.0, float(1 - whole / bare))
         value = lowered(instance.score, _MISMATCH * loss)
         return replace(instance, score=value) if value > 0.5 else None
