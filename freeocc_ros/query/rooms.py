@@ -41,7 +41,8 @@ class Rooms:
         vars(self).pop("listed", None)
 
     def at(self, place: Vector) -> Instance | None:
-        return self._instance(id, 1.0) if (id := self._id_at(place)) != NO_ROOM else None
+        room = self._id_at(place)
+        return None if room == NO_ROOM else self._instance(room, 1.0)
 
     def _id_at(self, place: Vector) -> int:
         return int(self._layout.at(np.array([place]))[0])

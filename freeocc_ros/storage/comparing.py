@@ -22,5 +22,9 @@ def changes_between(old: MapState, new: MapState, config: Config) -> list[Change
         replace(one.annotation, feature=stages[one.annotation.kind].feature_of(one.surfaces.splats["patch"]))
         for one in differences(stages[Kind.VANISHED].blocks, stages[Kind.APPEARED].blocks)
     ]
-    vocabulary = Language(encoder).grown(old.patches.names + new.patches.names) if encoder and changes else None
+    vocabulary = None
+    if encoder and changes:
+        language = Language(encoder)
+        language.learn(old.patches.names + new.patches.names)
+        vocabulary = language.vocabulary
     return report([replace(one, noticed=new.stamp) for one in changes], vocabulary)

@@ -11,6 +11,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.gaussians.repair import give_name
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.query.answers import Status
+from freeocc_ros.storage.comparing import changes_between
 from freeocc_ros.storage.indexing import save_indexed
 from freeocc_ros.storage.map_file import load_map
 from freeocc_ros.storage.saved_map import SavedMap
@@ -76,6 +77,11 @@ def test_what_changed(days):
     assert days[0].query.ask("what changed?").status == Status.NOT_SEEN
     assert days[1].query.ask("What's changed?").found
     assert {(one.name, one.change) for one in days[1].query.changes()} == {("sofa", "vanished"), ("chair", "moved")}
+
+
+def test_diff_names_what_changed(days):
+    changes = changes_between(days[0].state, days[1].state, Config())
+    assert {(one.name, one.change) for one in changes} == {("sofa", "vanished"), ("chair", "moved")}
 
 
 def test_the_stored_summary_is_the_true_one_and_only_for_its_settings(days, tmp_path):
