@@ -13,12 +13,12 @@ import yaml
 
 from benchmarks.tables import header, row
 from benchmarks.tiling import tiled
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Frame, Trajectory
 from freeocc_ros.core.poses import transform
 from freeocc_ros.evaluation.scores import cells_of, find
 from freeocc_ros.evaluation.truth import VOXEL_M, read_truth
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.query.answers import Match
 from freeocc_ros.query.stage import QueryStage

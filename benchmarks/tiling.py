@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import UNTAGGED, SweptBlocks
+from freeocc_ros.core.updates import UNTAGGED, BlockMask
 from freeocc_ros.gaussians.state import MapState, SubmapState
+from freeocc_ros.map.index import SIDE
 
 
 def tiled(state: MapState, copies: int, gap: int = 0) -> MapState:
@@ -45,5 +45,5 @@ def _shifted(submap: SubmapState, first_id: int, blocks: np.ndarray, voxel: floa
     """Of a submap that no correction has moved."""
     anchor_pose, metres = submap.anchor_pose.copy(), blocks * SIDE * voxel
     anchor_pose[:3, 3] += metres
-    swept = SweptBlocks((submap.swept.blocks + blocks).astype(np.int32), submap.swept.bits)
-    return SubmapState(first_id + submap.id, anchor_pose, swept, None, (submap.trail + metres).astype(np.float32))
+    free = BlockMask((submap.free.blocks + blocks).astype(np.int32), submap.free.bits)
+    return SubmapState(first_id + submap.id, anchor_pose, free, None, (submap.trail + metres).astype(np.float32))

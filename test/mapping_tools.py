@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.config.loading import build_config
 from freeocc_ros.core.frames import Keyframe, Viewpoint
-from freeocc_ros.core.updates import SPLAT, BlockUpdate, SweptBlocks
+from freeocc_ros.core.updates import SPLAT, BlockMask, BlockUpdate
 from freeocc_ros.gaussians.stage import GaussianStage
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
 from freeocc_ros.occupancy.grid import VoxelGrid
 from scenes.sensor import d435i, noisy_depth
@@ -54,7 +54,7 @@ def update_of(voxels, voxel, free=(), complete=False):
     """The blocks that hold these VOXEL records and free cells, with a tiny splat for each that has a probability."""
     space = VoxelSet.of(np.array(free, np.int32).reshape(-1, 3))
     named = np.ascontiguousarray(voxels["cell"] >> 3)
-    space.add(SweptBlocks(named, np.zeros((len(named), 8), np.uint64)))
+    space.add(BlockMask(named, np.zeros((len(named), 8), np.uint64)))
     rows = space.index.find(named)[voxels["probability"] > 0] - 1
     voxels = voxels[voxels["probability"] > 0][np.argsort(rows, kind="stable")]
     splats, content = np.zeros(len(voxels), SPLAT), space.content()

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from freeocc_ros.cli import comparing, editing, evaluating, live, localising, mapping, reading, upkeep, view
+from freeocc_ros.cli import comparing, editing, evaluating, live, localising, mapping, reading, setup, view
 from freeocc_ros.core.errors import UserError
 
 app = typer.Typer(
@@ -26,8 +26,8 @@ app.command()(comparing.diff)
 for edit in (editing.name, editing.erase, editing.drop):
     app.command(context_settings=editing.NEGATIVE_NUMBERS)(edit)
 app.command("eval")(evaluating.evaluate)
-app.command()(upkeep.doctor)
-app.command()(upkeep.download)
+app.command()(setup.doctor)
+app.command()(setup.download)
 
 
 class _CurrentStderr(logging.Handler):

@@ -63,8 +63,8 @@ VOXEL = np.dtype(
 
 
 @dataclass(frozen=True)
-class SweptBlocks:
-    """The voxels through which a ray has passed."""
+class BlockMask:
+    """A set of voxels, block by block."""
 
     blocks: Array  # (B, 3) int32
     bits: Array  # (B, 8) uint64: word x, bit 8·y + z

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.evaluation.truth import Truth
+from freeocc_ros.map.index import CellIndex
 
 FEWEST_VOXELS_PER_CLASS = 50
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Trajectory
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import transform
 from freeocc_ros.evaluation.labelled_folder import LabelledFolder, LabelledFrame
+from freeocc_ros.map.index import CellIndex
 from freeocc_ros.storage.labels import MAX_LINES, Classes
 
 VOXEL_M = 0.08

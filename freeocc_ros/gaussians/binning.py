@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.intrinsics import AHEAD, prefetch
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.gaussians.depth_view import F
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.splats import SUBVOXELS
 
 AREA, FIRST, SECOND, COLOUR, VARIANCE = 0, 1, 4, 10, 13
@@ -35,7 +35,7 @@ def bin_samples(samples: Array, order: Array, first: int, last: int, bins: Bins)
     """Returns the number of cells that were hit."""
     cells, slots, moments, count = bins.cells, bins.slots, bins.moments, np.uint64(0)
     for i in range(np.uint64(first), np.uint64(last)):
-        prefetch(samples, order[min(np.int64(i) + AHEAD, len(order) - 1)])
+        prefetch(samples, order[min(int(i) + AHEAD, len(order) - 1)])
         one = samples[order[i]]
         cell, area, position, colour = one["cell"], one["area"], one["position"], one["colour"]
         # A cell's first sample finds its row ready, so that no branch depends on it.

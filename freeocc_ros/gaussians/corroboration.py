@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, bucket_of, find_block, key_of
 from freeocc_ros.core.intrinsics import lowest_bit
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians.depth_view import DepthView, rotate_to_camera, to_pixel
 from freeocc_ros.gaussians.evidence import CEILING, FLOOR, MISS, opacity
 from freeocc_ros.gaussians.table import Table
 from freeocc_ros.gaussians.withdrawal import RAY, SEEN_ONCE, free_along
+from freeocc_ros.map.index import ONE, SIDE, bucket_of, find_block, key_of
 from freeocc_ros.map.layers import BlockMap
 
 BASELINE_M = 0.15
@@ -37,7 +37,7 @@ class Corroboration:
     def __init__(self) -> None:
         self._first_misses = np.zeros(_REMEMBERED, _FIRST_MISS)
 
-    def review(self, blocks: BlockMap, seen: DepthView, passed: SweptBlocks) -> Iterator[SweptBlocks]:
+    def review(self, blocks: BlockMap, seen: DepthView, passed: BlockMask) -> Iterator[BlockMask]:
         """Take back the misses that a view has just cast in the `passed` voxels, where it may not clear them.
 
         Yields the space that it has freed behind them.

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import DepthNoise
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.poses import Pose
+from freeocc_ros.map.index import ONE, SIDE
 
 F = np.float32
 

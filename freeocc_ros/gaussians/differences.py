@@ -7,10 +7,10 @@ import numpy as np
 
 from freeocc_ros.core.annotations import Annotation, Kind, boxed
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import BlockIndex, VoxelSet, is_set
 from freeocc_ros.core.jit import compiled_in_place
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians import members
+from freeocc_ros.map.index import BlockIndex, VoxelSet, is_set
 from freeocc_ros.map.layers import BlockMap
 from freeocc_ros.map.splats import CERTAIN, NEIGHBOURS
 
@@ -47,7 +47,7 @@ class Excerpt:
         self.solid = inner.where(_is_solid(inner))
         self._any = VoxelSet.of(inner.cells)
         self._solid = VoxelSet.of(np.vstack([self.solid.cells, outer.cells[_is_solid(outer)]]))
-        self._free = VoxelSet(SweptBlocks(blocks.index.blocks[rows[rows > 0]], blocks["free"][rows[rows > 0]]))
+        self._free = VoxelSet(BlockMask(blocks.index.blocks[rows[rows > 0]], blocks["free"][rows[rows > 0]]))
 
     def lacks(self, cells: Array, reach: int = 1) -> Array:
         """Whether it has no surface within so many voxels of each."""

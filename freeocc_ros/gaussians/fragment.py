@@ -12,10 +12,9 @@ from itertools import chain
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import widen
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.poses import Pose, transform
-from freeocc_ros.core.updates import MOVING, SweptBlocks
+from freeocc_ros.core.updates import MOVING, BlockMask
 from freeocc_ros.gaussians import free_space, members, table
 from freeocc_ros.gaussians.corroboration import Corroboration
 from freeocc_ros.gaussians.depth_view import DepthView
@@ -26,6 +25,7 @@ from freeocc_ros.gaussians.submap import Submap
 from freeocc_ros.gaussians.swept_volume import Body
 from freeocc_ros.gaussians.withdrawal import Withdrawal
 from freeocc_ros.map.exchange import Feed
+from freeocc_ros.map.index import widen
 from freeocc_ros.map.layers import BlockMap, DirtySet
 
 TRAIL_SPACING_M = 0.1
@@ -76,7 +76,7 @@ class Fragment:
                 self.withdraw(space)
 
         visited, free, passed = integrator.integrate(self.blocks, seen, withdraw_hidden)
-        submap.swept.add(free)
+        submap.free.add(free)
         widen(submap.box, visited, 0)
         for space in self._corroboration.review(self.blocks, seen, passed):
             self.withdraw(space)
@@ -87,7 +87,7 @@ class Fragment:
         self.blocks.position, self._position_submap = body.centre if body else camera[:3, 3].copy(), submap.id
         self._extend_trail(submap, self.blocks.position)
         if body and (space := body.sweep(self.blocks)):
-            submap.swept.add(space)
+            submap.free.add(space)
             widen(submap.box, space.blocks, 0)
             free_space.reconcile(self.blocks, self._add_free(space))
 
@@ -110,7 +110,7 @@ class Fragment:
             members.remove(self.blocks, self._moving_in(self._moving))
             self._moving = _NO_ROWS
 
-    def withdraw(self, space: SweptBlocks) -> None:
+    def withdraw(self, space: BlockMask) -> None:
         """Make these voxels' free space unknown again, in the map and in every submap that saw it."""
         rows = self.blocks.add(space.blocks)
         self.blocks["free"][rows] &= ~space.bits
@@ -188,7 +188,7 @@ class Fragment:
             self.submaps[submap.id] = submap
             self._mark_unsaved(submap)
             self._visited |= _trail_cells(submap.trail)
-            for free in submap.all_swept():
+            for free in submap.all_free():
                 widen(submap.box, free.blocks, 0)
                 rows.append(self._add_free(free))
         free_space.reconcile(self.blocks, np.unique(np.concatenate(rows)))
@@ -196,7 +196,7 @@ class Fragment:
         self.blocks.trail = np.concatenate([self.blocks.trail[:0], *trails])
         self.blocks.retraced = self.blocks.revision
 
-    def _add_free(self, free: SweptBlocks) -> Array:
+    def _add_free(self, free: BlockMask) -> Array:
         rows = self.blocks.add(free.blocks)
         self.blocks["free"][rows] |= free.bits
         return rows
@@ -217,11 +217,11 @@ class Fragment:
 
     def _vacate(self, gone: list[Submap], low: Array, high: Array) -> None:
         """Empty the blocks that these submaps saw free, and put back what the others saw there."""
-        spaces = chain.from_iterable(submap.all_swept() for submap in gone)
+        spaces = chain.from_iterable(submap.all_free() for submap in gone)
         self._vacated = np.concatenate([self.blocks.add(free.blocks) for free in spaces])
         self.blocks["free"][self._vacated] = 0
         for submap in self._overlapping(low, high):
-            for free in submap.all_swept():
+            for free in submap.all_free():
                 self._add_free(free)
 
     def _overlapping(self, low: Array, high: Array) -> list[Submap]:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.intrinsics import pack_bits
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.paging import pager
 from freeocc_ros.gaussians.depth_view import NEAR_M, TEXEL, F, rotate_to_camera, variance_at
 from freeocc_ros.gaussians.state import FreeEvidence
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.layers import BlockMap, Layer
 
 MARGIN = 0.5

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.gaussians.depth_view import NEAR_M, TILE, F, corner_of, rotate_to_camera, summarise_band, to_pixel
+from freeocc_ros.map.index import SIDE
 
 
 class Visits(NamedTuple):

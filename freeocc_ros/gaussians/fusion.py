@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import bit_of, find_block, place_of
 from freeocc_ros.core.intrinsics import AHEAD, prefetch
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.updates import MAX_PER_BLOCK, MAX_PER_VOXEL, MOVING, SUBVOXEL_BITS, UNTAGGED
@@ -14,6 +13,7 @@ from freeocc_ros.gaussians.depth_view import F, corner_of, rotate_to_camera, var
 from freeocc_ros.gaussians.evidence import CEILING, HIT, VOTES_KEPT, miss_weight, opacity, vote_for
 from freeocc_ros.gaussians.moments import absorb, blend, distance, has_colour, outer
 from freeocc_ros.gaussians.table import Table, all_rows, append, grow, origin_of, write_splat
+from freeocc_ros.map.index import bit_of, find_block, place_of
 from freeocc_ros.map.splats import SUBVOXELS, reach_of
 
 GATE = F(14.0)

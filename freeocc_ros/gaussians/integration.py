@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, VoxelSet
 from freeocc_ros.core.intrinsics import claim, lowest_bit, prefetch, prefetch_all
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.threads import in_parallel
-from freeocc_ros.core.updates import MAX_PER_BLOCK, SweptBlocks
+from freeocc_ros.core.updates import MAX_PER_BLOCK, BlockMask
 from freeocc_ros.gaussians.binning import bin_samples, new_bins
 from freeocc_ros.gaussians.depth_view import TILE, DepthView, corner_of
 from freeocc_ros.gaussians.free_space import Evidence, carve, new_scratch
@@ -20,6 +19,7 @@ from freeocc_ros.gaussians.misses import IN_VIEW, miss, miss_rims
 from freeocc_ros.gaussians.moments import UNSEEN_GREY
 from freeocc_ros.gaussians.sampling import SAMPLE, sample
 from freeocc_ros.gaussians.table import GAUSSIAN, Table, prune, room_after_growth
+from freeocc_ros.map.index import ONE, SIDE, VoxelSet
 from freeocc_ros.map.layers import BlockMap
 
 _FREE, _PASSED, _THIN, _NEW = range(4)
@@ -45,7 +45,7 @@ class Integrator:
 
     def integrate(
         self, blocks: BlockMap, seen: DepthView, first: Callable[[], None] = lambda: None
-    ) -> tuple[Array, SweptBlocks, SweptBlocks]:
+    ) -> tuple[Array, BlockMask, BlockMask]:
         """Returns the (V, 3) blocks that were visited, the voxels that were observed free, and those seen through.
 
         `first` may change the map, while other threads already sample the image.
@@ -62,7 +62,7 @@ class Integrator:
         # The halo pass: what needs a look into neighbouring blocks.
         in_parallel(_doubt_new, _DOUBT_S * len(rows), table, view, rows, masks[_NEW])
         named, counts = _drop_empty(visits.blocks, masks[:_NEW])
-        free, passed, thin = (SweptBlocks(named[i, :count], masks[i, :count]) for i, count in enumerate(counts))
+        free, passed, thin = (BlockMask(named[i, :count], masks[i, :count]) for i, count in enumerate(counts))
         if len(thin.blocks) and len(passed.blocks):
             gone = VoxelSet(passed)
             miss_rims(table, thin.blocks, thin.bits, gone.index.table, gone.bits, view["stamp"], blocks.revision)

@@ -39,7 +39,7 @@ class Observation:
     clutter: Array  # (S,) the share of the tokens around each that shows something in front of it
 
 
-def sight(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Observation:
+def observe(view: FeatureView, pose: Pose, gaussians: Array, voxel: float) -> Observation:
     camera, noise = view.camera, DepthNoise()
     points = transform(np.linalg.inv(pose), gaussians["mean"])
     rows = np.flatnonzero(points[:, 2] > _NEAREST_M)

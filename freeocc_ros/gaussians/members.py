@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.updates import MOVING, SUBVOXEL_BITS
 from freeocc_ros.gaussians import fusion
 from freeocc_ros.gaussians.table import Table, prune
+from freeocc_ros.map.index import SIDE, VoxelSet
 from freeocc_ros.map.layers import BlockMap
 
 

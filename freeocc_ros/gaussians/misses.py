@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, bit_of, find_block, is_set
 from freeocc_ros.core.intrinsics import lowest_bit, prefetch, prefetch_byte
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.gaussians.depth_view import NEAR_M, F, corner_of, rotate_to_camera, to_pixel, variance_at
 from freeocc_ros.gaussians.evidence import FLOOR, MISS, miss_weight, opacity, vote_against
 from freeocc_ros.gaussians.table import Table, prune
+from freeocc_ros.map.index import ONE, SIDE, bit_of, find_block, is_set
 from freeocc_ros.map.splats import NEIGHBOURS, SUBVOXELS, own_rows, place_of_splat
 
 HIDDEN_BEHIND = 0.1

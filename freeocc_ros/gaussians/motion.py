@@ -1,12 +1,12 @@
-"""Moves Gaussians and swept space by a pose correction, which may carry a scale."""
+"""Moves Gaussians and free space by a pose correction, which may carry a scale."""
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, VoxelSet, is_set
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.poses import Pose, transform
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
+from freeocc_ros.map.index import SIDE, VoxelSet, is_set
 
 _UPPER = np.triu_indices(3)
 _SYMMETRIC = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
@@ -24,21 +24,21 @@ def move_gaussians(gaussians: Array, motion: Pose) -> None:
     gaussians["covariance"] = gaussians["covariance"] @ (linear @ basis @ linear.T)[:, _UPPER[0], _UPPER[1]]
 
 
-def moved_swept(swept: SweptBlocks, motion: Pose, voxel: float) -> SweptBlocks:
-    """Resample swept voxels onto the lattice, after a motion. A voxel is swept if its centre was."""
+def moved_mask(mask: BlockMask, motion: Pose, voxel: float) -> BlockMask:
+    """Resample voxels onto the lattice, after a motion. A voxel is set if its centre was."""
     in_voxels = motion.copy()
     in_voxels[:3, 3] /= voxel
-    centres = transform(in_voxels, (swept.blocks + 0.5) * SIDE) / SIDE
+    centres = transform(in_voxels, (mask.blocks + 0.5) * SIDE) / SIDE
     half = np.abs(motion[:3, :3]).sum(axis=1) / 2
     low, high = np.floor(centres - half), np.floor(centres + half)
     offsets = np.indices(np.ceil(2 * half).astype(int) + 1).reshape(3, -1).T
     reached = VoxelSet()
     reached.index.add(np.minimum(low[:, None] + offsets, high[:, None]).reshape(-1, 3).astype(np.int32))
     blocks = reached.index.blocks[1 : reached.index.size]
-    source, bits = VoxelSet(swept), np.zeros((len(blocks), SIDE), np.uint64)
+    source, bits = VoxelSet(mask), np.zeros((len(blocks), SIDE), np.uint64)
     _resample(source.index.table, source.bits, np.linalg.inv(in_voxels), blocks, bits)
     kept = bits.any(axis=1)
-    return SweptBlocks(blocks[kept], bits[kept])
+    return BlockMask(blocks[kept], bits[kept])
 
 
 @compiled_in_place

@@ -23,7 +23,7 @@ _MOST_GROWTH = 3.0
 LARGEST_SIGMA_M = 0.15
 """Estimated depth that is less sure than this neither marks nor clears space."""
 _COVERED = 0.75
-_STRAGGLING = 2.5
+_OUTLYING = 2.5
 """A view's noise covers this share of its estimates. Those that are this many times worse still are dropped."""
 
 
@@ -44,7 +44,7 @@ def trusted_depth(depth: Array, variance: Array, stated: DepthNoise) -> tuple[Ar
     sample = np.s_[::4, ::4]
     growths = np.sqrt(variance[sample][kept[sample]]) / depth[sample][kept[sample]] ** 2
     growth = max(float(np.quantile(growths, _COVERED)), _LEAST_GROWTH * stated.growth) if len(growths) else 0.0
-    kept &= variance <= _STRAGGLING**2 * (stated.base**2 + np.square(growth * depth * depth))
+    kept &= variance <= _OUTLYING**2 * (stated.base**2 + np.square(growth * depth * depth))
     return np.where(kept, depth, np.float32(0)), DepthNoise(stated.base, growth)
 
 

@@ -36,7 +36,7 @@ class PatchTable:
         """Add a view, taken from `pose`, to the patches of the Gaussians that it sees. Returns all their patch ids."""
         self._adopt(view)
         patches = np.array(gaussians["patch"], np.int32)
-        observation = lifting.sight(view, pose, gaussians, self._voxel)
+        observation = lifting.observe(view, pose, gaussians, self._voxel)
         if not len(observation.rows):
             return patches
         known, groups = lifting.group(observation, patches[observation.rows], self._voxel)

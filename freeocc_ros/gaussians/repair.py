@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 
 from freeocc_ros.core.annotations import NAMES, Annotation, Kind, boxed
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.names import with_name
 from freeocc_ros.core.poses import MAX_DISTANCE_M
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians import members
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.stage import GaussianStage
+from freeocc_ros.map.index import SIDE
 
 _OUTSIDE_M = 1.5
 
@@ -55,7 +55,7 @@ def withdraw_box(fragment: Fragment, low: Array, high: Array) -> None:
         along = SIDE * coordinates[:, :, None] + np.arange(SIDE)
         x, y, z = ((along >= first[:, None]) & (along <= last[:, None])).swapaxes(0, 1)
         within = (x[:, :, None, None] & y[:, None, :, None] & z[:, None, None, :]).reshape(len(coordinates), -1)
-        fragment.withdraw(SweptBlocks(coordinates, np.packbits(within, axis=1, bitorder="little").view(np.uint64)))
+        fragment.withdraw(BlockMask(coordinates, np.packbits(within, axis=1, bitorder="little").view(np.uint64)))
 
 
 def drop_part(stage: GaussianStage, part: int) -> None:

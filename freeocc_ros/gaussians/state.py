@@ -6,11 +6,11 @@ import numpy as np
 
 from freeocc_ros.core.annotations import Annotation
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
+from freeocc_ros.map.index import SIDE, VoxelSet
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
 
 _IN_STEP = 0.25
@@ -18,8 +18,8 @@ _IN_STEP = 0.25
 
 
 @dataclass(frozen=True)
-class SweptLayer:
-    swept: SweptBlocks
+class EarlierFreeSpace:
+    free: BlockMask
     anchor_pose: Pose  # of its submap when these voxels lay on the map's lattice
 
 
@@ -27,8 +27,8 @@ class SweptLayer:
 class SubmapState:
     id: int
     anchor_pose: Pose
-    swept: SweptBlocks  # since it last moved
-    earlier: SweptLayer | None
+    free: BlockMask  # since it last moved
+    earlier: EarlierFreeSpace | None
     trail: Array  # (T, 3) float32
 
 
@@ -52,13 +52,13 @@ class FragmentState:
     free: FreeEvidence | None = None  # if absent, what the submaps saw free counts as seen once
     damaged: Array | None = None  # (L, 3) int32 blocks whose Gaussians may have been lost
 
-    def within_reach_of_damage(self) -> SweptBlocks:
+    def within_reach_of_damage(self) -> BlockMask:
         """The voxels that lost Gaussians could have filled: those of their blocks, and the next ones all round."""
         voxels = VoxelSet()
         if self.damaged is not None:
             one = VoxelSet.of(np.indices((SIDE + 2,) * 3, np.int32).reshape(3, -1).T.copy() - 1).content()
             for step, bits in zip(one.blocks, one.bits, strict=True):
-                voxels.add(SweptBlocks(self.damaged + step, np.tile(bits, (len(self.damaged), 1))))
+                voxels.add(BlockMask(self.damaged + step, np.tile(bits, (len(self.damaged), 1))))
         return voxels.content()
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.poses import Pose
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians import members
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.map.layers import BlockMap
 
 _MOST_VOXELS = 2**18  # a larger body still removes what it drives through, but frees nothing
@@ -27,7 +27,7 @@ class Body:
         self._radius, self._bottom = robot.radius, base[2, 3] + robot.step
         self._top = min(camera[2, 3], base[2, 3] + robot.height) if base[2, 2] > _UPRIGHT else self._bottom
 
-    def sweep(self, blocks: BlockMap) -> SweptBlocks | None:
+    def sweep(self, blocks: BlockMap) -> BlockMask | None:
         """Remove what the body has driven through. Returns its voxels that are yet to be marked free."""
         voxel = blocks.voxel
         low = np.floor(np.array([*self.centre[:2] - self._radius, self._bottom]) / voxel).astype(np.int32)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.intrinsics import claim
 from freeocc_ros.core.jit import compiled_in_place, inlined, substituted
 from freeocc_ros.core.updates import MAX_PER_BLOCK, MOVING, SUBVOXEL_BITS
 from freeocc_ros.gaussians.depth_view import F
 from freeocc_ros.gaussians.evidence import opacity
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.layers import Layer
 from freeocc_ros.map.splats import SUBVOXELS, WIDEST, note_reach, own_rows, place_of_splat, reach_of
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import VoxelSet, find_block, place_of
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians.depth_view import DepthView, variance_at
 from freeocc_ros.gaussians.evidence import CEILING
+from freeocc_ros.map.index import VoxelSet, find_block, place_of
 from freeocc_ros.map.layers import BlockMap
 
 _FOCAL_PX = 50.0  # one ray is followed every 8 cm at 4 m
@@ -54,7 +54,7 @@ class Withdrawal:
     def __init__(self) -> None:
         self._has_read = np.zeros((0, 0), bool)
 
-    def of(self, blocks: BlockMap, seen: DepthView) -> Iterator[SweptBlocks]:
+    def of(self, blocks: BlockMap, seen: DepthView) -> Iterator[BlockMask]:
         """The voxels that a view casts doubt on."""
         step = max(1, round(float(seen.camera["fx"]) / _FOCAL_PX))
         yield from free_along(blocks, seen.camera, _shadows(blocks.select(_Space), seen, step), SHADOW)
@@ -71,7 +71,7 @@ class Withdrawal:
         return np.asarray(rays[(lost > 0) & (broad > 0)])
 
 
-def free_along(blocks: BlockMap, view: Any, rays: Array, extent: int) -> Iterator[SweptBlocks]:
+def free_along(blocks: BlockMap, view: Any, rays: Array, extent: int) -> Iterator[BlockMask]:
     """The free voxels on and around some rays, unless there are none."""
     if len(rays) and len(cells := _cells_along(blocks.select(_Space), view, rays, extent)):
         yield VoxelSet.of(cells).content()

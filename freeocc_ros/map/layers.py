@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import SIDE, BlockIndex
 from freeocc_ros.core.jit import compiled_in_place
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.updates import SPLAT
+from freeocc_ros.map.index import SIDE, BlockIndex
 
 Selection = TypeVar("Selection", bound=tuple[Any, ...])
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, place_of
 from freeocc_ros.core.jit import inlined, substituted
 from freeocc_ros.core.updates import SUBVOXEL_BITS
+from freeocc_ros.map.index import SIDE, place_of
 
 SUBVOXELS = 1 << SUBVOXEL_BITS
 CERTAIN = 65535

@@ -45,7 +45,7 @@ def follow_floor(tables: Tables, corner: Array, start: Array, level: float, earl
     Where no floor was seen, a tile takes its neighbour's height, but only once all floor in reach has been followed.
     The way to a room behind a wall may lie outside these tiles, so it may also keep its `earlier` height.
     """
-    rise = min(_STEEPEST * TILE * tables[5] + _ROUGHNESS_M, _LARGEST_RISE_M)
+    rise = min(_STEEPEST * TILE * tables.voxel + _ROUGHNESS_M, _LARGEST_RISE_M)
     floor[:], is_floor = np.nan, np.zeros(floor.shape, np.bool_)
     found = _measure(tables, corner[0] + start[0] * TILE, corner[1] + start[1] * TILE, level, _FIRST_GUESS_M)
     floor[start[1], start[0]], is_floor[start[1], start[0]] = level if np.isnan(found) else found, True
@@ -74,9 +74,9 @@ def follow_floor(tables: Tables, corner: Array, start: Array, level: float, earl
 @compiled
 def _measure(tables: Tables, x: int, y: int, level: float, window: float) -> float:
     """The height of a tile's bare surface near a level, or NaN. Mean shift follows a slope, and stops at a step."""
-    layers = int(2 * _CLEARANCE_M / tables[5]) + 2
+    layers = int(2 * _CLEARANCE_M / tables.voxel) + 2
     states, heights, tops = np.empty(layers, np.int8), np.empty(layers, np.float32), np.empty(TILE * TILE, np.float32)
-    bottom = int(np.floor((level - _CLEARANCE_M) / tables[5]))
+    bottom = int(np.floor((level - _CLEARANCE_M) / tables.voxel))
     for i in range(TILE * TILE):
         read_column(tables, x + i // TILE, y + i % TILE, bottom, states, heights)
         tops[i] = np.inf
@@ -103,7 +103,7 @@ def read_evidence(
     Returns (N, 4) bumps, which the bits leave out since they may be the floor's noise: each voxel whose surface lies
     between `step` and SKIN_M above the floor, and that height.
     """
-    voxel = tables[5]
+    voxel = tables.voxel
     below = step + _SHALLOW_DROP_M if floor_known else 0.0
     skin, bump = max(step, SKIN_M, 1.5 * voxel), SKIN_M * floor_known
     drop = step + min(voxel / 2, _THICKNESS_M)

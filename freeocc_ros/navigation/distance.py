@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, find_block
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.jit import compiled_in_place, inlined
 from freeocc_ros.core.poses import MAX_DISTANCE_M
+from freeocc_ros.map.index import SIDE, find_block
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.occupancy.kernel import OCCUPIED
 from freeocc_ros.occupancy.layers import Voxels
@@ -28,7 +28,7 @@ def obstacle_distances(grid: VoxelGrid, points: Array, reach: float = REACH_M) -
     distances, gradients = np.full(len(points), reach / grid.voxel), np.zeros(points.shape)
     asked = np.flatnonzero((np.abs(points) < 2 * MAX_DISTANCE_M).all(axis=1))
     steps, least = _blocks_by_distance(int(reach / grid.voxel / SIDE) + 1)
-    _search(grid.tables[0], points / grid.voxel, asked, steps, least, distances, gradients)
+    _search(grid.tables.voxels, points / grid.voxel, asked, steps, least, distances, gradients)
     distances = np.where(distances < reach / grid.voxel, distances * grid.voxel, reach)
     invalid = ~np.isfinite(points).all(axis=1)
     distances[invalid] = gradients[invalid] = np.nan

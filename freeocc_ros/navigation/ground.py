@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.config.robot import RobotConfig
 from freeocc_ros.core.config.segments import parse_segments
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import BlockUpdate
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
 from freeocc_ros.navigation.columns import BLOCKED, DROP, FLOOR, SEEN, SKIN_M, TILE, follow_floor, read_evidence
 from freeocc_ros.navigation.floor import find_floor

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.navigation.building import storey_heights
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import ONE, SIDE, place_of
 from freeocc_ros.core.intrinsics import claim, lowest_bit, prefetch_all
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.threads import in_parallel
 from freeocc_ros.core.updates import MAX_PER_BLOCK
+from freeocc_ros.map.index import ONE, SIDE, place_of
 from freeocc_ros.map.layers import BlockMap
 from freeocc_ros.map.splats import BEYOND, FACES, NEIGHBOURS, REACH_SIGMAS, SELF, own_rows, place_of_splat, voxel_of
 from freeocc_ros.occupancy import kernel

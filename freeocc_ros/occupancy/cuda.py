@@ -11,8 +11,8 @@ from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 from cupyx import jit
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.updates import SPLAT
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.layers import BlockMap, DirtySet
 from freeocc_ros.map.splats import NEIGHBOURS, REACH_SIGMAS, SELF
 from freeocc_ros.occupancy import kernel

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.updates import SPLAT, BlockUpdate
 from freeocc_ros.map import exchange
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.map.layers import BlockMap
 from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
 from freeocc_ros.occupancy import cpu

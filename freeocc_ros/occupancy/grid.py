@@ -3,10 +3,10 @@
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.paging import pager
-from freeocc_ros.core.updates import VOXEL, BlockUpdate, SweptBlocks
+from freeocc_ros.core.updates import VOXEL, BlockMask, BlockUpdate
 from freeocc_ros.map import exchange
+from freeocc_ros.map.index import SIDE, VoxelSet
 from freeocc_ros.map.layers import BlockMap, DirtySet
 from freeocc_ros.map.splats import CERTAIN
 from freeocc_ros.occupancy import kernel, reading
@@ -93,7 +93,7 @@ class VoxelGrid:
     @property
     def tables(self) -> Tables:
         """What compiled code needs for `read_column`."""
-        return self.project().select(Voxels), 0, 0, 0, 0, self.voxel
+        return Tables(self.project().select(Voxels), self.voxel)
 
     def changed_blocks(self, revision: int) -> Array | None:
         """The (B, 3) blocks whose voxels may have changed since a revision, or None if the map was replaced."""
@@ -140,7 +140,7 @@ class VoxelGrid:
         observed = blocks.rows[blocks["free"][blocks.rows].any(axis=1)]
         for part in pager.in_parts(len(observed), 2 * SIDE**3):
             bits = np.packbits(blocks["state"][observed[part]] == kernel.FREE, axis=1, bitorder="little")
-            free.add(SweptBlocks(blocks.index.blocks[observed[part]], bits.view(np.uint64)))
+            free.add(BlockMask(blocks.index.blocks[observed[part]], bits.view(np.uint64)))
         return free
 
     def centres(self, cells: Array) -> Array:

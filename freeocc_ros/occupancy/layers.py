@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, find_block
 from freeocc_ros.core.intrinsics import lowest_bit
 from freeocc_ros.core.jit import compiled, inlined
+from freeocc_ros.map.index import SIDE, find_block
 from freeocc_ros.map.layers import BlockMap, Layer
 from freeocc_ros.map.splats import NEIGHBOURS, SELF
 

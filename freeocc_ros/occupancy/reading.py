@@ -1,18 +1,21 @@
 """Reads projected voxels, in compiled code."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, find_block, place_of
 from freeocc_ros.core.jit import compiled_in_place, inlined
+from freeocc_ros.map.index import SIDE, find_block, place_of
 from freeocc_ros.map.splats import CERTAIN, SUBVOXELS
 from freeocc_ros.occupancy.kernel import FREE_BELOW, INDEX_BITS
 from freeocc_ros.occupancy.layers import Voxels, neighbour_of
 
-Tables = tuple[Voxels, Any, Any, Any, Any, float]
+
+class Tables(NamedTuple):
+    voxels: Voxels
+    voxel: float
 
 
 class State(IntEnum):
@@ -30,7 +33,7 @@ STATES = np.array(list(State), np.int8)
 @inlined
 def read_column(tables: Tables, x: int, y: int, bottom: int, states: Array, heights: Array) -> None:
     """Fill in the State, and the height of any surface or else NaN, of voxels from `bottom` up."""
-    voxels, voxel, top = tables[0], tables[5], bottom + len(states)
+    voxels, voxel, top = tables.voxels, tables.voxel, bottom + len(states)
     for k in range(bottom >> 3, (top + 7) >> 3):
         row = find_block(voxels.table, x >> 3, y >> 3, k)
         for z in range(max(k * SIDE, bottom), min((k + 1) * SIDE, top)):

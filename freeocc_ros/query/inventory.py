@@ -19,7 +19,7 @@ from freeocc_ros.query.vocabulary import Vocabulary
 UNNAMED_COLOUR = (128, 128, 128)
 
 _LISTED_ABOVE = 0.68  # hundreds of words are tried at once, so each must do better than a lone query
-_PART = 0.65  # of the best standing in a piece; below it lies the background that the thing spills onto
+_PART = 0.65  # of the best z-score in a piece; below it lies the background that the thing spills onto
 _FEWEST_VOXELS = 8
 
 
@@ -39,11 +39,11 @@ def name_things(sector: Sector, background: Background, vocabulary: Vocabulary) 
     words = cosines.argmax(axis=1)
     pieces = _connect(segments.links, words)
     sizes = np.bincount(pieces, segments.sizes)
-    standings, peaks = background.standings(cosines.max(axis=1)), np.zeros(len(sizes))
-    np.maximum.at(peaks, pieces, standings)
-    means = np.bincount(pieces, segments.sizes * standings) / sizes
+    z_scores, peaks = background.z_scores(cosines.max(axis=1)), np.zeros(len(sizes))
+    np.maximum.at(peaks, pieces, z_scores)
+    means = np.bincount(pieces, segments.sizes * z_scores) / sizes
     sure = (score((means + peaks) / 2, sizes) > _LISTED_ABOVE) & (sizes >= _FEWEST_VOXELS)
-    named = sector.inside & (sure[pieces] & (standings >= _PART * peaks[pieces]))[segments.members]
+    named = sector.inside & (sure[pieces] & (z_scores >= _PART * peaks[pieces]))[segments.members]
     return Naming(segments.voxels["cell"][named], words[segments.members[named]])
 
 

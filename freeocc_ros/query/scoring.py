@@ -33,7 +33,7 @@ class Background:
         shell = cosines[:, [name in _SHELL for name in vocabulary.names]].max(axis=1, initial=-1)
         self.contents = np.clip((self._best - shell) / self._spread - 0.5, 0, 1)  # how surely each is none of those
 
-    def standings(self, cosines: Array, segments: Array | slice = slice(None)) -> Array:
+    def z_scores(self, cosines: Array, segments: Array | slice = slice(None)) -> Array:
         """How far cosines with a text, one for each of `segments`, stand above the vocabulary's mean."""
         return np.asarray((cosines - self._mean[segments]) / self._spread[segments])
 
@@ -43,11 +43,11 @@ class Background:
         To "something to sit on", the word "chair" is an answer and not a rival.
         """
         shortfalls = np.maximum(self._best - cosines, 0) / self._spread
-        return np.asarray(self.standings(cosines) - (0 if unrivalled else _RIVALRY) * shortfalls)
+        return np.asarray(self.z_scores(cosines) - (0 if unrivalled else _RIVALRY) * shortfalls)
 
 
 def score(fit: Array | float, voxels: Array | float = math.inf) -> Array:
-    """A standing less its shortfall, as 0..1."""
+    """A z-score less its shortfall, as 0..1."""
     return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fit - _DOUBT_VOXELS / np.sqrt(voxels) - _STANDING))))
 
 

@@ -14,7 +14,7 @@ from freeocc_ros.query.scoring import Background, lowered, object_fit, score
 from freeocc_ros.query.sectors import Sector
 from freeocc_ros.query.vocabulary import Vocabulary
 
-_PART = 0.72  # of the standing of an object's best segment, for a neighbour to be part of it
+_PART = 0.72  # of the z-score of an object's best segment, for a neighbour to be part of it
 _OWN_PART = 0.75  # and of that of its best patches, for a patch to stay in it
 _CORE_VOXELS, _CORE_SHARE = 8, 0.05  # the best patches hold at least these, so that one lucky voxel sets no bar
 _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
@@ -35,12 +35,12 @@ class Search:
         """The objects that score more than `least`. Row i of `patches` is patch i."""
         sector, segments, background = self._sector, self._sector.segments, self.background
         cosines = products(segments.codes, segments.scales, np.arange(len(segments.sizes)), embedding)
-        standings, fits = background.standings(cosines), background.fits(cosines, thing.is_description)
+        z_scores, fits = background.z_scores(cosines), background.fits(cosines, thing.is_description)
         seeds = np.flatnonzero(score(fits + _BENEFIT_OF_DOUBT) > least)
         if not len(seeds):
             return []
-        seeds = seeds[np.argsort(-standings[seeds], kind="stable")]
-        owners = _grow(seeds, standings.astype(np.float64), segments.links.first, segments.links.second, _PART)
+        seeds = seeds[np.argsort(-z_scores[seeds], kind="stable")]
+        owners = _grow(seeds, z_scores.astype(np.float64), segments.links.first, segments.links.second, _PART)
         rows = np.flatnonzero((owners >= 0)[segments.members])
         owner_of_row, found = owners[segments.members[rows]], []
         crop_fits = np.zeros(0)
@@ -65,7 +65,7 @@ class Search:
                 instance = replace(instance, voxels=instance.voxels[coloured])
         own = segments.members[np.isin(segments.voxels["patch"], instance.patches)]
         bare, whole = (
-            self.background.standings(products(segments.codes, segments.scales, own, one), own).mean()
+            self.background.z_scores(products(segments.codes, segments.scales, own, one), own).mean()
             for one in (noun, text)
         )
         if is_minor_part and whole <= bare:  # the model must then see the colour too
@@ -91,27 +91,27 @@ def _trim(rows: Array, sector: Sector, patches: PatchUpdate, background: Backgro
     segments = sector.segments
     ids, patch_of_row = np.unique(segments.voxels["patch"][rows].astype(np.int64), return_inverse=True)
     cosines = products(patches.codes, patches.scales, ids, embedding)
-    standings = background.standings(cosines[patch_of_row], segments.members[rows])
-    best = np.sort(standings)[-max(_CORE_VOXELS, int(_CORE_SHARE * len(rows))) :]
-    return np.asarray(rows[standings >= _OWN_PART * best[0]])
+    z_scores = background.z_scores(cosines[patch_of_row], segments.members[rows])
+    best = np.sort(z_scores)[-max(_CORE_VOXELS, int(_CORE_SHARE * len(rows))) :]
+    return np.asarray(rows[z_scores >= _OWN_PART * best[0]])
 
 
 @compiled
-def _grow(seeds: Array, standings: Array, first: Array, second: Array, part: float) -> Array:
+def _grow(seeds: Array, z_scores: Array, first: Array, second: Array, part: float) -> Array:
     """Each segment's seed, or -1. Seeds come best first; one that grows into a better one is only its fringe."""
     starts, targets = np.concatenate((first, second)), np.concatenate((second, first))
-    lowest = part * standings[seeds[-1]]
-    useful = np.flatnonzero((standings[starts] >= lowest) & (standings[targets] >= lowest))
+    lowest = part * z_scores[seeds[-1]]
+    useful = np.flatnonzero((z_scores[starts] >= lowest) & (z_scores[targets] >= lowest))
     useful = useful[np.argsort(starts[useful])]
-    targets, bounds = targets[useful], np.searchsorted(starts[useful], np.arange(len(standings) + 1))
-    owners, taken = np.full(len(standings), -1), np.full(len(standings), -1)
+    targets, bounds = targets[useful], np.searchsorted(starts[useful], np.arange(len(z_scores) + 1))
+    owners, taken = np.full(len(z_scores), -1), np.full(len(z_scores), -1)
     for seed in seeds:
         if taken[seed] >= 0:
             continue
         members, fringe, taken[seed] = [seed], False, seed
         for member in members:
             for other in targets[bounds[member] : bounds[member + 1]]:
-                if standings[other] >= part * standings[seed]:
+                if z_scores[other] >= part * z_scores[seed]:
                     fringe |= taken[other] >= 0 and taken[other] != seed
                     if taken[other] < 0:
                         taken[other] = seed

@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import SIDE, BlockIndex
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import MOVING, UNTAGGED
+from freeocc_ros.map.index import SIDE, BlockIndex
 from freeocc_ros.occupancy.grid import VoxelGrid
 from freeocc_ros.query.crops import CropIndex
 from freeocc_ros.query.segments import Segments, segment

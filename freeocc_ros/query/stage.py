@@ -9,13 +9,13 @@ import numpy as np
 
 from freeocc_ros.core.annotations import NO_ID, Annotation, with_objects
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.config import Config
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
 from freeocc_ros.core.updates import UNLABELLED, UNSCALED, UNTAGGED, BlockUpdate, DetachedUpdate
+from freeocc_ros.map.index import CellIndex
 from freeocc_ros.navigation.goals import GoalFinder
 from freeocc_ros.navigation.looks import LookFinder
 from freeocc_ros.navigation.rooms import RoomMap, find_rooms

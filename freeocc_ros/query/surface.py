@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import CellIndex, find_slot
 from freeocc_ros.core.jit import compiled
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import perceptual
 from freeocc_ros.core.updates import UNTAGGED
+from freeocc_ros.map.index import CellIndex, find_slot
 
 _STEP_M = 0.01  # a step or bend that leaves a patch this far off a common plane quarters a link
 _COLOUR_STEP = 3.5  # and this much perceptual colour halves it

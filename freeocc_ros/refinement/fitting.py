@@ -25,7 +25,7 @@ from freeocc_ros.refinement.looks import (
     starting_looks,
 )
 from freeocc_ros.refinement.renderer import BEYOND_EDGE, BLUR, NEAREST_M, render
-from freeocc_ros.refinement.views import View
+from freeocc_ros.refinement.views import TrainingView
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +46,14 @@ _NOISE = DepthNoise()
 
 @dataclass(frozen=True)
 class _Target:
-    view: View
+    view: TrainingView
     pose: Pose
     scale: float  # what pose corrections have made of the view's unit of length
     rows: Tensor  # the looks that it shows
 
 
 def fit(
-    state: MapState, views: list[View], device: str, time_is_up: Callable[[], bool], free_centres: bool = False
+    state: MapState, views: list[TrainingView], device: str, time_is_up: Callable[[], bool], free_centres: bool = False
 ) -> tuple[Array, Array]:
     """New looks for `drawn(state)`, and which of them are refined. Only the ablation frees the centres."""
     start, refined = starting_looks(state)
@@ -66,7 +66,12 @@ def fit(
 
 
 def _descend(
-    state: MapState, start: Array, views: list[View], device: str, time_is_up: Callable[[], bool], free_centres: bool
+    state: MapState,
+    start: Array,
+    views: list[TrainingView],
+    device: str,
+    time_is_up: Callable[[], bool],
+    free_centres: bool,
 ) -> tuple[Array, Array]:
     rng, anchors = np.random.default_rng(state.fused), anchor_poses(state)
     descent = _Descent(torch.tensor(start, device=device), state.voxel, free_centres)
@@ -91,7 +96,7 @@ def _tolerance(depth: Array, voxel: float) -> Array:
     return np.asarray(2 * voxel + 3 * _NOISE.growth * depth**2)
 
 
-def _aim(view: View, anchor_pose: Pose, centres: Array, voxel: float, device: str) -> _Target:
+def _aim(view: TrainingView, anchor_pose: Pose, centres: Array, voxel: float, device: str) -> _Target:
     """Leaves out what lies behind the view's surfaces, and what it saw through: that was put there later."""
     pose, camera = anchor_pose @ np.linalg.inv(view.viewpoint.anchor_pose) @ view.viewpoint.pose, view.camera
     scale = float(np.cbrt(np.linalg.det(pose)))

@@ -9,7 +9,7 @@ from freeocc_ros.core.threads import background_worker
 from freeocc_ros.gaussians.stage import GaussianStage
 from freeocc_ros.gaussians.state import Appearance, MapState
 from freeocc_ros.refinement.looks import appearance_of
-from freeocc_ros.refinement.views import View, ViewStore
+from freeocc_ros.refinement.views import TrainingView, ViewStore
 
 _NICENESS = 19
 
@@ -57,7 +57,7 @@ class Refiner:
         """Cut short the round under way."""
         self._closed = True
 
-    def _refined(self, state: MapState, views: list[View]) -> Appearance:
+    def _refined(self, state: MapState, views: list[TrainingView]) -> Appearance:
         deadline = time.monotonic() + self._seconds
         looks, refined = self._fit(state, views, self._device, lambda: self._closed or time.monotonic() >= deadline)
         return appearance_of(state, looks, refined)

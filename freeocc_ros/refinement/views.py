@@ -16,14 +16,16 @@ _MOST_PIXELS = 320 * 240
 
 
 @dataclass(frozen=True)
-class View:
+class TrainingView:
     camera: Camera
     colour: Array  # (H, W, 3) uint8
     depth: Array  # (H, W) float16
     viewpoint: Viewpoint
 
 
-def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint, moving: Array | None = None) -> View:
+def reduced(
+    camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint, moving: Array | None = None
+) -> TrainingView:
     step = math.ceil(math.sqrt(depth.size / _MOST_PIXELS))
     size = max(1, camera.width // step), max(1, camera.height // step)
     depth = cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -31,14 +33,14 @@ def reduced(camera: Camera, colour: Array, depth: Array, viewpoint: Viewpoint, m
     if moving is not None:  # no depth, and so no loss, wherever a moving thing tints a pixel
         depth[cv2.resize(moving.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0] = 0
     colour = cv2.resize(colour, size, interpolation=cv2.INTER_AREA)
-    return View(camera.resized(*size), colour, depth.astype(np.float16), viewpoint)
+    return TrainingView(camera.resized(*size), colour, depth.astype(np.float16), viewpoint)
 
 
 class ViewStore:
     """When it is full, the older of the two views that overlap most goes."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
-        self.views: list[View] = []  # oldest first
+        self.views: list[TrainingView] = []  # oldest first
         self._capacity = capacity
 
     def add(self, keyframe: Keyframe) -> bool:

@@ -49,7 +49,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Look:
+class EncodedView:
     """What is remembered of a window that has been encoded."""
 
     keyframe: int
@@ -83,7 +83,7 @@ class Candidate:
         self.whole = Window(0, 0, self._camera.width, self._camera.height)
         self.window, self.gain = self.whole, 0.0
 
-    def discount(self, looks: list[Look]) -> None:
+    def discount(self, looks: list[EncodedView]) -> None:
         """Take account of more looks, oldest first, and choose the window again."""
         viewpoint = self.keyframe.viewpoint
         for look in looks:
@@ -111,12 +111,12 @@ class Candidate:
         self.window, gain = max(whole, zoomed, key=lambda choice: choice[1])
         self.gain = self._trust * gain if self._looks < _MOST_LOOKS else 0.0
 
-    def look(self) -> Look:
+    def look(self) -> EncodedView:
         """The record of encoding the chosen window."""
         part, viewpoint = self.window.pixels(1), self.keyframe.viewpoint
         depth, colours = self._samples[part].copy(), self._colours[part]
         self._looks += 1
-        return Look(
+        return EncodedView(
             self.keyframe.id,
             viewpoint.pose,
             viewpoint.fragment,

@@ -14,7 +14,7 @@ from freeocc_ros.core.config import Config
 from freeocc_ros.core.frames import Keyframe
 from freeocc_ros.core.updates import FeatureView
 from freeocc_ros.semantics.close_ups import CloseUps, find_close_ups
-from freeocc_ros.semantics.coverage import Candidate, Look, in_range
+from freeocc_ros.semantics.coverage import Candidate, EncodedView, in_range
 from freeocc_ros.semantics.masking import HIDDEN, painted_out, widened
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class SemanticStage:
         self._lock = threading.Lock()
         self._pool: list[Candidate] = []
         self._close_ups = CloseUps()
-        self._looks: deque[Look] = deque(maxlen=_REMEMBERED_LOOKS)
+        self._looks: deque[EncodedView] = deque(maxlen=_REMEMBERED_LOOKS)
         self._unnamed: deque[tuple[Keyframe, FeatureView]] = deque(maxlen=_VIEWS_TO_NAME)
 
     @property
@@ -141,7 +141,7 @@ class SemanticStage:
         worthy = (candidate for candidate in self._pool if candidate.gain >= _LEAST_GAIN)
         self._pool = sorted(worthy, key=lambda candidate: -candidate.gain)[:_POOL]
 
-    def _looks_near(self, keyframe: Keyframe) -> list[Look]:
+    def _looks_near(self, keyframe: Keyframe) -> list[EncodedView]:
         """The looks aimed nearest to where the keyframe is aimed, oldest first."""
         looks = list(self._looks)
         aims = np.array([keyframe.viewpoint.pose, *(look.pose for look in looks)]) @ (0.0, 0.0, 2.5, 1.0)

@@ -7,7 +7,7 @@ import trimesh
 from skimage.measure import marching_cubes
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import CellIndex
+from freeocc_ros.map.index import CellIndex
 from freeocc_ros.occupancy.grid import VoxelGrid
 
 _CHUNK = 32  # voxels a side that are meshed at once, so that memory follows the surface and not its bounds

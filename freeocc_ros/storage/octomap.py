@@ -3,8 +3,8 @@
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, VoxelSet
 from freeocc_ros.core.errors import UserError
+from freeocc_ros.map.index import SIDE, VoxelSet
 from freeocc_ros.occupancy.grid import VoxelGrid
 
 _DEPTH = 16

@@ -20,14 +20,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Thing:
+class ThingSummary:
     name: str
     count: int
     voxels: int
 
 
 @dataclass(frozen=True)
-class Place:
+class PlaceSummary:
     """A submap, as a node of the building graph."""
 
     id: int
@@ -54,7 +54,7 @@ class Part:
     gaussians: int
     occupied: int
     bounds: list[list[float]] | None
-    things: list[Thing]
+    things: list[ThingSummary]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Summary:
     keyframes: int
     poses: int
     gaussians: int
-    submaps: list[Place]
+    submaps: list[PlaceSummary]
     links: list[list[int]]  # pairs of submaps between which one can pass
     occupied: int
     free: int
@@ -77,7 +77,7 @@ class Summary:
     detached: list[Part]
     encoder: str | None
     tagged_share: float  # of the occupied voxels
-    things: list[Thing]
+    things: list[ThingSummary]
     rooms: list[RoomEntry]
     names: list[dict[str, Any]]
     objects: list[dict[str, Any]]  # those with a lasting id
@@ -99,7 +99,7 @@ def summarise(saved: SavedMap) -> Summary:
         keyframes=state.fused,
         poses=len(state.tracking.trajectory.stamps),
         gaussians=len(saved.gaussians) + sum(detached),
-        submaps=[Place(*place) for place in zip(*(column.tolist() for column in places), strict=True)],
+        submaps=[PlaceSummary(*place) for place in zip(*(column.tolist() for column in places), strict=True)],
         links=graph.links.tolist(),
         occupied=len(voxels),
         free=int(np.count_nonzero(np.unpackbits(grid.free().bits.view(np.uint8)))),
@@ -167,7 +167,7 @@ def _object(one: Annotation) -> dict[str, Any]:
     return {"id": one.id, **box, "first_seen": one.first_seen, "last_seen": one.last_seen}
 
 
-def _part(state: FragmentState, grid: VoxelGrid, things: list[Thing]) -> Part:
+def _part(state: FragmentState, grid: VoxelGrid, things: list[ThingSummary]) -> Part:
     return Part(state.id, grid.scaled, len(state.gaussians), len(grid.occupied()), _bounds(grid), things)
 
 
@@ -181,7 +181,7 @@ def _extent(bounds: list[list[float]] | None) -> str:
     return ", ".join(f"{axis} {low:.2f} to {high:.2f} m" for axis, low, high in spans) or "empty"
 
 
-def _list_things(things: list[Thing]) -> list[str]:
+def _list_things(things: list[ThingSummary]) -> list[str]:
     lines = [f"{thing.count:>9}  {thing.name} ({thing.voxels:,} voxels)" for thing in things]
     return ["Things", *lines] if lines else []
 
@@ -206,13 +206,13 @@ def _rooms(saved: SavedMap) -> list[RoomEntry]:
     ]
 
 
-def _things(saved: SavedMap) -> dict[int, list[Thing]]:
+def _things(saved: SavedMap) -> dict[int, list[ThingSummary]]:
     """By fragment."""
     if not saved.state.patches.encoder:
         return {}
     try:
         return {
-            id: [Thing(entry.name, int(entry.count), int(entry.voxels)) for entry in saved.query.inventory(id)]
+            id: [ThingSummary(entry.name, int(entry.count), int(entry.voxels)) for entry in saved.query.inventory(id)]
             for id in (MAIN, *saved.query.detached)
         }
     except UserError as error:

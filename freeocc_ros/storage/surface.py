@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from freeocc_ros.core.blocks import VoxelSet
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians.state import FragmentState, MapState
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.slam.localisation.surfels import COLUMNS, SurfaceMap
 from freeocc_ros.storage.database.blobs import Compressor, records
 from freeocc_ros.storage.database.blocks import observed_free
@@ -52,4 +52,4 @@ def unpacked_surface(blobs: list[bytes]) -> SurfaceMap:
         stored["normal"] / np.float32(127),
         stored["shade"],
     )
-    return SurfaceMap(cell, surfels, voxel, SweptBlocks(masks["block"].copy(), masks["bits"].copy()))
+    return SurfaceMap(cell, surfels, voxel, BlockMask(masks["block"].copy(), masks["bits"].copy()))

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import CellIndex
 from freeocc_ros.core.jit import compiled_in_place
+from freeocc_ros.map.index import CellIndex
 
 ELEVATION = float(np.radians(42.0))
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from freeocc_ros.core import threads
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.frames import Keyframe, PoseCorrection, Viewpoint
 from freeocc_ros.gaussians.fragment import Fragment
 from freeocc_ros.gaussians.free_space import MOST_VIEWS
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.occupancy.grid import State, VoxelGrid
 from scenes.layouts import furnished_room
 

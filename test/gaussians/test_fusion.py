@@ -4,13 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Viewpoint
 from freeocc_ros.core.poses import transform
 from freeocc_ros.gaussians.motion import covariance_matrices
 from freeocc_ros.gaussians.noise import measure_noise
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.occupancy.grid import State
 from scenes.film import film
 from scenes.layouts import furnished_room

@@ -17,7 +17,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import DepthNoise, Keyframe, OdometryFix, PoseCorrection, Viewpoint
 from freeocc_ros.core.patches import Crop, PatchUpdate
 from freeocc_ros.core.rotations import pose_from
-from freeocc_ros.core.updates import SPLAT, DetachedUpdate, FeatureView, PartUpdate, SweptBlocks
+from freeocc_ros.core.updates import SPLAT, BlockMask, DetachedUpdate, FeatureView, PartUpdate
 from freeocc_ros.nodes.client import Client
 from freeocc_ros.nodes.messages.keyframes import SlamUpdate
 from freeocc_ros.nodes.messages.semantics import CompressedView
@@ -136,7 +136,7 @@ class Maker:
         return TrackingDiffer().changes(self.tracking_state(), self.maybe(OdometryFix(self.stamp(), *self.poses(2))))
 
     def run_start(self):
-        free = SweptBlocks(self.rng.integers(-9, 9, (2, 3), np.int32), self.rng.integers(0, 99, (2, 8), np.uint64))
+        free = BlockMask(self.rng.integers(-9, 9, (2, 3), np.int32), self.rng.integers(0, 99, (2, 8), np.uint64))
         surface = self.maybe(SurfaceMap(0.1, self.rng.random((5, COLUMNS), np.float32), 0.05, free))
         return RunStart(self.ids(1)[0], self.tracking(), surface or SurfaceMap(), surface is not None)
 

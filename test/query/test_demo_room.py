@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from freeocc_ros.core.blocks import VoxelSet
 from freeocc_ros.core.config import Config
+from freeocc_ros.map.index import VoxelSet
 from freeocc_ros.map.splats import SUBVOXELS
 from freeocc_ros.pipeline import Pipeline
 from freeocc_ros.query import vocabulary

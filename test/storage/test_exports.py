@@ -60,11 +60,11 @@ def columns(rows, *names):
     return np.column_stack([rows[name] for name in names])
 
 
-def grid_of(occupied, swept, voxel=0.1):
+def grid_of(occupied, free, voxel=0.1):
     voxels = np.zeros(len(occupied), VOXEL)
     voxels["cell"], voxels["probability"] = np.reshape(occupied, (-1, 3)), 0.9
     grid = VoxelGrid(voxel)
-    grid.apply(update_of(voxels, voxel, swept))
+    grid.apply(update_of(voxels, voxel, free))
     return grid
 
 
@@ -174,12 +174,12 @@ CELLS = st.lists(st.tuples(*[st.integers(-9, 9) | st.sampled_from([-32768, 32767
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(CELLS, CELLS, st.integers(0, 17))
-def test_any_grid_survives_octomap(tmp_path_factory, occupied, swept, side):
+def test_any_grid_survives_octomap(tmp_path_factory, occupied, free, side):
     cube = np.indices((side,) * 3).reshape(3, -1).T
-    grid = grid_of([*occupied, *(cube - 16)], [*swept, *cube])
+    grid = grid_of([*occupied, *(cube - 16)], [*free, *cube])
     path = tmp_path_factory.getbasetemp() / "any.bt"
     path.write_bytes(octomap.binary_file(grid))
-    cells = np.array([*occupied, *swept, *cube[::7], *(cube[::7] - 16), (0, 0, 0)])
+    cells = np.array([*occupied, *free, *cube[::7], *(cube[::7] - 16), (0, 0, 0)])
     points = grid.centres(np.clip(np.vstack([cells, cells + 1]), -32768, 32767))
     np.testing.assert_array_equal(tree_states(read_tree(path), points), grid.states(points))
 

@@ -29,7 +29,9 @@ def test_format_2_opens_whole():
     saved = SavedMap.open(Path(__file__).with_name("format-2.map"))
     state = saved.state
     assert [len(fragment.gaussians) for fragment in state.fragments] == [1067, 662]
-    assert (len(saved.grid.occupied()), len(saved.grid.free_cells())) == (834, 3166)
+    assert (len(saved.grid.occupied()), len(saved.grid.free_cells())) == (831, 3166)
+    # Its release called three more occupied, each for holding several Gaussians that are all in doubt.
+    assert len(saved.grid.likelier_than(0.35)) >= 834
     assert (len(state.patches.ids), len(state.tracking.trajectory.stamps)) == (173, 9)
     assert (len(state.appearance.looks), len(map_looks(state))) == (671, 936)
     assert SlamStage(Config(), state.next_keyframe_id, memory=state.tracking).memory().snapshots[0].level().depth.any()

@@ -5,8 +5,8 @@ from std_msgs.msg import Header
 
 from freeocc_ros import msg
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.updates import MAX_PER_BLOCK, MOVING, SPLAT, BlockUpdate, DetachedUpdate, PartUpdate
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.nodes.messages.fields import put, take
 from freeocc_ros.nodes.messages.vectors import time_of
 from freeocc_ros.occupancy.grid import State, VoxelGrid

@@ -8,7 +8,7 @@ from freeocc_ros import msg
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.frames import OdometryFix
 from freeocc_ros.core.poses import MAX_DISTANCE_M
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.nodes.messages import fields
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import TrackingState
@@ -74,7 +74,7 @@ def _read_surface(message: msg.SurfaceMap) -> SurfaceMap:
     ):
         raise ValueError("`surface` has a cell, a voxel or a surfel that no map can have")
     return SurfaceMap(
-        message.cell, surfels, message.voxel, SweptBlocks(blocks, fields.take(message, "free_bits", len(blocks), 8))
+        message.cell, surfels, message.voxel, BlockMask(blocks, fields.take(message, "free_bits", len(blocks), 8))
     )
 
 

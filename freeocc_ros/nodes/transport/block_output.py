@@ -6,7 +6,7 @@ import numpy as np
 from std_msgs.msg import Empty, Header
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import BlockIndex
+from freeocc_ros.map.index import BlockIndex
 from freeocc_ros.msg import VoxelBlocks
 from freeocc_ros.nodes.messages.blocks import voxel_blocks
 from freeocc_ros.nodes.stage_node import StageNode

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import find_slot, is_set
 from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.reprojection import Point, moved
+from freeocc_ros.map.index import find_slot, is_set
 from freeocc_ros.slam.alignment.thumbnail import LEVEL_COSINE
 from freeocc_ros.slam.localisation.surfels import Lookup, Scan, SurfaceMap, cell_of
 from freeocc_ros.slam.rigid import from_twist, tidied

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import SIDE, CellIndex, VoxelSet, find_slot, is_set
 from freeocc_ros.core.jit import compiled, inlined
 from freeocc_ros.core.poses import Pose, transform
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
+from freeocc_ros.map.index import SIDE, CellIndex, VoxelSet, find_slot, is_set
 from freeocc_ros.slam.alignment.thumbnail import Thumbnail
 
 CELL_M = 0.1
@@ -36,8 +36,8 @@ class Lookup(NamedTuple):
     voxel: float
 
 
-def _no_space() -> SweptBlocks:
-    return SweptBlocks(np.zeros((0, 3), np.int32), np.zeros((0, SIDE), np.uint64))
+def _no_space() -> BlockMask:
+    return BlockMask(np.zeros((0, 3), np.int32), np.zeros((0, SIDE), np.uint64))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class SurfaceMap:
     cell: float = CELL_M
     surfels: Array = field(default_factory=lambda: np.zeros((0, COLUMNS), np.float32))
     voxel: float = CELL_M
-    free: SweptBlocks = field(default_factory=_no_space)
+    free: BlockMask = field(default_factory=_no_space)
 
     @classmethod
     def of(cls, points: Array, weights: Array, greys: Array, free: VoxelSet, voxel: float) -> "SurfaceMap":

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
-from freeocc_ros.core.blocks import SIDE
 from freeocc_ros.core.paging import pager
-from freeocc_ros.core.updates import SweptBlocks
-from freeocc_ros.gaussians.motion import moved_swept
+from freeocc_ros.core.updates import BlockMask
+from freeocc_ros.gaussians.motion import moved_mask
 from freeocc_ros.gaussians.state import FragmentState, FreeEvidence, SubmapState
 from freeocc_ros.gaussians.table import GAUSSIAN
+from freeocc_ros.map.index import SIDE
 from freeocc_ros.storage.database.blobs import Compressor, block_keys, decompress, record_bytes
 from freeocc_ros.storage.database.schema import GAUSSIAN_FIELDS, STORED_GAUSSIAN, Row
 
@@ -23,12 +23,12 @@ _BYTES_PER_BLOCK = 2**15  # a generous guess, by which the pager sizes its parts
 _NO_BLOCKS = np.zeros((0, 3), np.int32)
 
 
-def observed_free(submaps: list[SubmapState], voxel: float) -> Iterator[SweptBlocks]:
+def observed_free(submaps: list[SubmapState], voxel: float) -> Iterator[BlockMask]:
     """On their fragment's lattice."""
     for submap in submaps:
-        yield submap.swept
+        yield submap.free
         if earlier := submap.earlier:
-            yield moved_swept(earlier.swept, submap.anchor_pose @ np.linalg.inv(earlier.anchor_pose), voxel)
+            yield moved_mask(earlier.free, submap.anchor_pose @ np.linalg.inv(earlier.anchor_pose), voxel)
 
 
 def blocks_seen_free(submaps: list[SubmapState], voxel: float) -> Array:

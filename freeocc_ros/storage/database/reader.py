@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
-from freeocc_ros.core.blocks import BlockIndex, VoxelSet
 from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import Crop, PatchUpdate
-from freeocc_ros.core.updates import UNTAGGED, SweptBlocks
-from freeocc_ros.gaussians.state import Appearance, FragmentState, MapState, SubmapState, SweptLayer, anchors_of
+from freeocc_ros.core.updates import UNTAGGED, BlockMask
+from freeocc_ros.gaussians.state import Appearance, EarlierFreeSpace, FragmentState, MapState, SubmapState, anchors_of
+from freeocc_ros.map.index import BlockIndex, VoxelSet
 from freeocc_ros.map.splats import NEIGHBOURS
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
@@ -73,7 +73,7 @@ def _fragments(file: RowReader, voxel: float, incomplete: bool) -> list[Fragment
     positions = {id: to_floats(position, 3) if position else None for id, position in file.rows(schema.PARTS)}
     submaps, collectors = defaultdict(list), defaultdict[int, BlockCollector](BlockCollector)
     for part, id, anchor, trail, free, earlier_anchor, earlier_free in file.rows(schema.SUBMAPS):
-        earlier = SweptLayer(_mask(earlier_free), to_floats(earlier_anchor, 4, 4)) if earlier_anchor else None
+        earlier = EarlierFreeSpace(_mask(earlier_free), to_floats(earlier_anchor, 4, 4)) if earlier_anchor else None
         trail = to_floats(trail, -1, 3, dtype="<f4")
         submaps[part].append(SubmapState(id, to_floats(anchor, 4, 4), _mask(free), earlier, trail))
     for row in file.rows(schema.BLOCKS):
@@ -90,9 +90,9 @@ def _fragments(file: RowReader, voxel: float, incomplete: bool) -> list[Fragment
     return fragments
 
 
-def _mask(blob: bytes) -> SweptBlocks:
+def _mask(blob: bytes) -> BlockMask:
     stored = records(blob, schema.STORED_MASK)
-    return SweptBlocks(stored["block"].copy(), stored["bits"].copy())
+    return BlockMask(stored["block"].copy(), stored["bits"].copy())
 
 
 def _with_lost_submaps(part: FragmentState, voxel: float) -> FragmentState:
@@ -101,10 +101,10 @@ def _with_lost_submaps(part: FragmentState, voxel: float) -> FragmentState:
     bare = [SubmapState(id, np.eye(4), _mask(b""), None, np.zeros((0, 3), np.float32)) for id in ids]
     if bare and part.free:
         bits = np.packbits(part.free.views, axis=1, bitorder="little").view(np.uint64)
-        unclaimed = VoxelSet(SweptBlocks(part.free.blocks, bits))
+        unclaimed = VoxelSet(BlockMask(part.free.blocks, bits))
         for space in observed_free(part.submaps, voxel):
             unclaimed.remove(space)
-        bare[0] = replace(bare[0], swept=unclaimed.content(np.flatnonzero(unclaimed.bits.any(axis=1))))
+        bare[0] = replace(bare[0], free=unclaimed.content(np.flatnonzero(unclaimed.bits.any(axis=1))))
     return replace(part, submaps=part.submaps + bare)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.core.patches import Crop, PatchUpdate
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians.state import Appearance, FragmentScope, FragmentState, MapChanges, MapState, SubmapState
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
@@ -69,10 +69,10 @@ class MapWriter:
 
     def _submap_blobs(self, submap: SubmapState) -> Row:
         earlier = submap.earlier
-        moved = (from_floats(earlier.anchor_pose), self._mask(earlier.swept)) if earlier else (b"", b"")
-        return from_floats(submap.anchor_pose), from_floats(submap.trail, "<f4"), self._mask(submap.swept), *moved
+        moved = (from_floats(earlier.anchor_pose), self._mask(earlier.free)) if earlier else (b"", b"")
+        return from_floats(submap.anchor_pose), from_floats(submap.trail, "<f4"), self._mask(submap.free), *moved
 
-    def _mask(self, voxels: SweptBlocks) -> bytes:
+    def _mask(self, voxels: BlockMask) -> bytes:
         stored = np.empty(len(voxels.blocks), schema.STORED_MASK)
         stored["block"], stored["bits"] = voxels.blocks, voxels.bits
         return self._compressor.records(stored)

@@ -9,8 +9,8 @@ from freeocc_ros.core.camera import Camera
 from freeocc_ros.core.frames import MAIN
 from freeocc_ros.core.paging import pager
 from freeocc_ros.core.patches import PatchUpdate
-from freeocc_ros.core.updates import SweptBlocks
-from freeocc_ros.gaussians.state import Appearance, FragmentState, MapState, SubmapState, SweptLayer
+from freeocc_ros.core.updates import BlockMask
+from freeocc_ros.gaussians.state import Appearance, EarlierFreeSpace, FragmentState, MapState, SubmapState
 from freeocc_ros.gaussians.table import GAUSSIAN
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import NO_SUBMAP, AnchoredPoses, TrackingState
@@ -54,12 +54,12 @@ def _fragment(old: Record) -> FragmentState:
 
 
 def _submap(old: Record) -> SubmapState:
-    earlier = old.earlier and SweptLayer(_voxels(old.earlier.swept), old.earlier.anchor_pose)
+    earlier = old.earlier and EarlierFreeSpace(_voxels(old.earlier.swept), old.earlier.anchor_pose)
     return SubmapState(old.id, old.anchor_pose, _voxels(old.swept), earlier, old.trail)
 
 
-def _voxels(old: Record) -> SweptBlocks:
-    return SweptBlocks(old.blocks, old.bits)
+def _voxels(old: Record) -> BlockMask:
+    return BlockMask(old.blocks, old.bits)
 
 
 def _tracking(path: Record, memory: Record) -> TrackingState:

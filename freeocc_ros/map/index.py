@@ -9,7 +9,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.jit import compiled_in_place, inlined
-from freeocc_ros.core.updates import SweptBlocks
+from freeocc_ros.core.updates import BlockMask
 
 SIDE = 8
 ONE = np.uint64(1)
@@ -117,7 +117,7 @@ class CellIndex:
 class VoxelSet:
     """A set of voxels, at one bit each."""
 
-    def __init__(self, content: SweptBlocks | None = None) -> None:
+    def __init__(self, content: BlockMask | None = None) -> None:
         self.index = BlockIndex()
         self.bits = np.zeros((1, SIDE), np.uint64)
         if content is not None:
@@ -131,21 +131,21 @@ class VoxelSet:
         _set_cells(members.bits, rows, cells)
         return members
 
-    def add(self, content: SweptBlocks) -> None:
+    def add(self, content: BlockMask) -> None:
         rows = self.index.add(content.blocks)
         self.bits = with_room(self.bits, self.index.size)
         _unite(self.bits, rows, content.bits)
 
-    def remove(self, content: SweptBlocks) -> bool:
+    def remove(self, content: BlockMask) -> bool:
         """Of distinct blocks. Returns whether it held any of their voxels."""
         rows = self.index.find(content.blocks)
         common = self.bits[rows] & content.bits
         self.bits[rows] ^= common
         return bool(common.any())
 
-    def content(self, rows: Array | None = None) -> SweptBlocks:
+    def content(self, rows: Array | None = None) -> BlockMask:
         chosen = np.arange(1, self.index.size) if rows is None else rows
-        return SweptBlocks(self.index.blocks.take(chosen, axis=0), self.bits.take(chosen, axis=0))
+        return BlockMask(self.index.blocks.take(chosen, axis=0), self.bits.take(chosen, axis=0))
 
     def holds(self, cells: Array) -> Array:
         held = np.empty(len(cells), np.bool_)

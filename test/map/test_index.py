@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from freeocc_ros.core.blocks import CellIndex, VoxelSet
+from freeocc_ros.map.index import CellIndex, VoxelSet
 
 from ..mapping_tools import as_set
 
