@@ -67,7 +67,7 @@ class Pager:
 
     def gather(self, tables: Sequence[NDArray[Any]], chosen: Sequence[NDArray[Any]]) -> NDArray[Any]:
         """`take` from several tables, into one that is shaped like the first."""
-        rest = taken = self.zeros((sum(map(len, chosen)), *tables[0].shape[1:]), tables.voxels.dtype)
+        rest = taken = self.zeros((sum(map(len, chosen)), *tables[0].shape[1:]), tables[0].dtype)
         for table, rows in zip(tables, chosen, strict=True):
             own, rest = rest[: len(rows)], rest[len(rows) :]
             for part in self.in_parts(len(rows), table.strides[0]):

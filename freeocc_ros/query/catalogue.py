@@ -51,7 +51,8 @@ class Catalogue:
 
     def find(self, thing: Thing, least: float = FOUND_ABOVE) -> list[Instance]:
         """The objects that fit, best first. The noun alone finds them, and each adjective can only rule some out."""
-        noun, searches = Thing(thing.noun), {}
+        noun = Thing(thing.noun)
+        searches: dict[Instance, Search] = {}
         for one in self._findings.values():
             searches |= dict.fromkeys(one.find(noun, least), one.search)
         found = distinct(list(searches))

@@ -16,7 +16,7 @@ _TILE_M = 1.0
 _FULL_VIEW_PATCHES = 150  # a crop that shows fewer says less about its room
 _BLUR_M = 0.7
 _SMALLEST_PART_M2, _OPEN_PLAN_M2 = 6.0, 35.0
-_STANDING, _RIVALRY, _STEEPNESS = 1.75, 1.5, 2.0  # as in scoring.py, but among the kinds of room
+_EVEN_Z, _RIVALRY, _STEEPNESS = 1.75, 1.5, 2.0  # as in scoring.py, but among the kinds of room
 _CLEAR = 0.8  # the score that some part needs, for a space to be divided
 _BARE = 0.02  # what a bare wall counts for, beside a thing
 
@@ -65,7 +65,7 @@ class RoomLooks:
         cosines, rivals = embeddings @ texts.T, embeddings @ self._kinds.embeddings.T
         mean, best, spread = (reduce(rivals, axis=1, keepdims=True) for reduce in (np.mean, np.max, np.std))
         fits = (cosines - mean - _RIVALRY * np.maximum(best - cosines, 0)) / np.maximum(spread, 1e-20)
-        return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fits - _STANDING))))
+        return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fits - _EVEN_Z))))
 
     def _divided(self, layout: RoomMap, tiles: Array, shares: Any) -> RoomMap:
         plans, count = [], 0

@@ -11,7 +11,7 @@ import numpy as np
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.query.vocabulary import Vocabulary
 
-_STANDING = 3.3  # above the vocabulary's mean, for a score of a half
+_EVEN_Z = 3.3  # above the vocabulary's mean, for a score of a half
 _RIVALRY = 0.7  # what is lost for each deviation behind the vocabulary's best word
 _DOUBT_VOXELS = 1.0  # a thing of n voxels loses this over √n
 _STEEPNESS = 1.2
@@ -38,7 +38,7 @@ class Background:
         return np.asarray((cosines - self._mean[segments]) / self._spread[segments])
 
     def fits(self, cosines: Array, unrivalled: bool) -> Array:
-        """Standings, less what they lose for falling short of the best word.
+        """Z-scores, less what they lose for falling short of the best word.
 
         To "something to sit on", the word "chair" is an answer and not a rival.
         """
@@ -48,7 +48,7 @@ class Background:
 
 def score(fit: Array | float, voxels: Array | float = math.inf) -> Array:
     """A z-score less its shortfall, as 0..1."""
-    return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fit - _DOUBT_VOXELS / np.sqrt(voxels) - _STANDING))))
+    return np.asarray(1 / (1 + np.exp(-_STEEPNESS * (fit - _DOUBT_VOXELS / np.sqrt(voxels) - _EVEN_Z))))
 
 
 def object_fit(fit: float, evidence: float, crop_fits: Array, framings: Array) -> float:

@@ -21,7 +21,7 @@ _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
 _FEWEST_VOXELS = 4
 _BENEFIT_OF_DOUBT = 1.2  # about the most that crops and evidence add to a fit
 _MOSTLY = 0.6  # of an object's voxels, for it to be of a colour as a whole
-_MISMATCH = 6.0  # what an object would lose if adjectives took all of its noun's standing
+_MISMATCH = 6.0  # what an object would lose if adjectives took all of its noun's z-score
 _INSIDE_SHARE = 0.2  # of an object's voxels, for a sector to report it
 
 

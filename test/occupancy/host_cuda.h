@@ -15,11 +15,13 @@ static int _floor_divide(int a, int b) { return a / b - (a % b != 0 && (a < 0) !
 
 template <typename T, int rank, bool contiguous, bool small> struct CArray {
   T* data;
-  const long* shape;
+  const long* sizes;
+
+  const long* shape() const { return sizes; }
 
   template <typename Index> T& _indexing(Index index) {
     long offset = 0, axis = 0;
-    auto step = [&](long i) { assert(0 <= i && i < shape[axis]); offset = offset * shape[axis++] + i; };
+    auto step = [&](long i) { assert(0 <= i && i < sizes[axis]); offset = offset * sizes[axis++] + i; };
     std::apply([&](auto... each) { (step(each), ...); }, index);
     return data[offset];
   }

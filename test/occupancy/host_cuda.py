@@ -9,7 +9,19 @@ import numpy as np
 from cupyx.jit import _compile
 from cupyx.jit._cuda_types import CArray, void
 
-HOST_MEMORY = SimpleNamespace(zeros=np.zeros, asarray=np.array, asnumpy=np.array)
+
+class HostArray(np.ndarray):
+    def set(self, source):
+        self[...] = source
+
+    def get(self, out, blocking=True):
+        out[...] = self
+
+
+HOST_MEMORY = SimpleNamespace(
+    zeros=lambda *layout: np.zeros(*layout).view(HostArray),
+    cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None)),
+)
 """Stands in for `cupy`."""
 
 _ENTRY = """

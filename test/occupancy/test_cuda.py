@@ -18,18 +18,19 @@ cuda = pytest.importorskip("freeocc_ros.occupancy.cuda")
 
 
 @pytest.fixture(scope="module")
-def host_kernel(tmp_path_factory):
+def host_kernels(tmp_path_factory):
     from .host_cuda import HostKernel
 
-    return HostKernel(cuda.project_voxels, tmp_path_factory.mktemp("cuda"))
+    names = "store_splats", "project_voxels"
+    return {name: HostKernel(getattr(cuda, name), tmp_path_factory.mktemp(name)) for name in names}
 
 
 @pytest.fixture
-def on_host(monkeypatch, host_kernel):
+def on_host(monkeypatch, host_kernels):
     from .host_cuda import HOST_MEMORY
 
-    monkeypatch.setattr(cuda, "cupy", HOST_MEMORY)
-    monkeypatch.setattr(cuda, "project_voxels", host_kernel)
+    for name, stand_in in {"cupy": HOST_MEMORY, "empty_pinned": np.empty, **host_kernels}.items():
+        monkeypatch.setattr(cuda, name, stand_in)
     monkeypatch.setattr(cuda, "is_available", lambda: True)
 
 
@@ -71,14 +72,26 @@ def test_blocks_that_grow_shrink_and_empty_project_alike():
         assert_alike(*grids)
 
 
+@pytest.mark.usefixtures("either")
+def test_more_than_the_buffers_hold_goes_in_parts(monkeypatch):
+    monkeypatch.setattr(cuda, "_BLOCKS_PER_LAUNCH", 5)
+    monkeypatch.setattr(cuda, "_SPLATS_PER_LAUNCH", 150)
+    grids = VoxelGrid(0.05, "cuda"), VoxelGrid(0.05)
+    update = devices.random_blocks(np.random.default_rng(0), np.argwhere(np.ones((3, 3, 2))), 100)
+    for grid in grids:
+        grid.apply(update)
+    assert_alike(*grids)
+
+
+@pytest.mark.parametrize("name", ["store_splats", "project_voxels"])
 @pytest.mark.usefixtures("on_host")
-def test_the_kernel_compiles_for_a_jetson_orin(host_kernel):
+def test_the_kernels_compile_for_a_jetson_orin(host_kernels, name):
     from cupy.cuda import nvrtc
 
     grid = VoxelGrid(0.05, "cuda")
     grid.apply(devices.random_blocks(np.random.default_rng(0), np.zeros((1, 3)), 10))
     grid.project()
-    program = nvrtc.createProgram('#include "cupy/carray.cuh"\n' + host_kernel.source, "projection.cu", (), ())
+    program = nvrtc.createProgram('#include "cupy/carray.cuh"\n' + host_kernels[name].source, "kernel.cu", (), ())
     headers = Path(cupy.__file__).parent / "_core/include"
     folders = [headers, headers / "cupy/_cccl/libcudacxx", headers.parents[2] / "nvidia/cu13/include"]
     options = ["--std=c++17", "-default-device", "-DCUPY_JIT_MODE", "-arch=sm_87", *(f"-I{path}" for path in folders)]
@@ -86,7 +99,7 @@ def test_the_kernel_compiles_for_a_jetson_orin(host_kernel):
         nvrtc.compileProgram(program, options)
     except nvrtc.NVRTCError:
         pytest.fail(nvrtc.getProgramLog(program))
-    assert b"project_voxels" in nvrtc.getCUBIN(program)
+    assert name.encode() in nvrtc.getCUBIN(program)
 
 
 def test_cuda_without_a_gpu_is_a_clear_error(monkeypatch):
