@@ -58,18 +58,8 @@ class Rooms:
             index, cells = floors[id]
             storey, (middle, outline) = self._layout.plans[index].storey, _shape(cells)
             neighbours = sorted(sum(pair) - id for pair in self._layout.links if id in pair)
-            position = (*storey.centres(middle).tolist(), storey.floor)
-            rooms.append(
-                Room(
-                    id,
-                    self._given.get(id, name),
-                    index,
-                    len(cells) * CELL_M**2,
-                    position,
-                    neighbours,
-                    storey.centres(outline),
-                )
-            )
+            (x, y), name, area = storey.centres(middle).tolist(), self._given.get(id, name), len(cells) * CELL_M**2
+            rooms.append(Room(id, name, index, area, (x, y, storey.floor), neighbours, storey.centres(outline)))
         return rooms
 
     def __getitem__(self, id: int) -> Room:
