@@ -81,7 +81,9 @@ class _Graph:
         block = math.gcd(width, _BLOCK)
         rotation = (scipy.linalg.hadamard(block) / math.sqrt(block)).astype(np.float32)
         weight = (weight.reshape(-1, block) @ rotation).reshape(weight.shape)
-        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _LARGEST_CODE
+        # AVX2 adds neighbouring products in 16 bits, which 255·(w₀ + w₁) must not overflow.
+        reach = np.maximum(np.abs(weight).max(axis=1), np.abs(weight[:, ::2] + weight[:, 1::2]).max(axis=1))
+        steps = np.maximum(reach, 1e-12) / _LARGEST_CODE
         weight_codes = np.rint(weight / steps[:, None]).astype(np.int8).T
 
         values = self.node("MatMul", self.node("Reshape", values, np.array([-1, block])), rotation)

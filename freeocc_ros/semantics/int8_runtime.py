@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 Layers = Callable[[Any, Any], list[Any]]
 """From a Transformer and a (1, length, width) state to some results."""
 
-_GRAPH_VERSION = 1  # raise it when int8_graph.py or any Layers change
+_GRAPH_VERSION = 2  # raise it when int8_graph.py or any Layers change
 
 
 def in_int8(weights: Path, load: Callable[[], Transformer], layers: Layers) -> Callable[[Array], list[Array]]:
