@@ -14,6 +14,7 @@ from freeocc_ros.core.errors import UserError
 from freeocc_ros.core.frames import Frame
 from freeocc_ros.core.poses import Pose
 from freeocc_ros.core.rotations import quaternion_from_matrix
+from freeocc_ros.nodes import NAMESPACE
 from freeocc_ros.nodes.map_folder import MapFolder
 from freeocc_ros.nodes.messages import conversions
 from freeocc_ros.nodes.messages.vectors import header, stamped_pose
@@ -38,7 +39,8 @@ class RobotPose:
         self._kept: list[float] | None = None
         self._kept_at = self._published_at = 0.0
         self._publisher = node.create_publisher(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
-        node.create_subscription(PoseWithCovarianceStamped, "/initialpose", self._take, 10)
+        robot = node.get_namespace().removesuffix(NAMESPACE).rstrip("/")  # where its Nav2 would be
+        node.create_subscription(PoseWithCovarianceStamped, f"{robot}/initialpose", self._take, 10)
         node.on_tick(lambda: self.keep() if time.monotonic() - self._kept_at > _KEEP_EVERY_S else None)
 
     def begin(self) -> None:
