@@ -90,6 +90,7 @@ def _follow(namespace: str, texts: list[str], output: Path | None, eye: "Eye") -
     from freeocc_ros.nodes.launching.running import ros_context
     from freeocc_ros.nodes.messages.replies import answer_from, room_from
     from freeocc_ros.nodes.tools.watch import Watch
+    from freeocc_ros.srv import ListThings
 
     with ros_context(), Client(namespace) as client:
         watch, show = Watch(client), _display(output, eye)
@@ -99,7 +100,8 @@ def _follow(namespace: str, texts: list[str], output: Path | None, eye: "Eye") -
             answers = [answer_from(text, client.ask(text)) for text in texts]
             parts = watch.detached.grids
             if shown != (shown := (watch.grid.revision, {id: part.revision for id, part in parts.items()}, answers)):
-                show(watch.grid, watch.robot, answers, parts, list(map(room_from, client.rooms())))
+                rooms = client.rooms() if client.is_served(ListThings, "list_things") else []
+                show(watch.grid, watch.robot, answers, parts, list(map(room_from, rooms)))
             if output:
                 return
             # A large map is shown less often, which leaves the cores to the nodes.

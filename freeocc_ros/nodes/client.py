@@ -17,6 +17,8 @@ from freeocc_ros.nodes.launching.running import checked_namespace, unique_name
 from freeocc_ros.nodes.messages.vectors import header, point, stamped_pose, xyz_of
 from freeocc_ros.srv import DropPart, EraseBox, ListThings, MapFile, Name, NextLook, QuerySpace, QueryText
 
+_DISCOVERY_S = 1.0
+
 
 class Client:
     """Call `rclpy.init()` first. A service that is not there within `timeout` seconds raises UserError."""
@@ -101,15 +103,16 @@ class Client:
         )
 
     def call(self, kind: Any, service: str, /, **fields: Any) -> Any:
-        if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, service)
-        client, name = self._clients[service], self.node.resolve_service_name(service)
+        client, name = self._client(kind, service), self.node.resolve_service_name(service)
         if not self.wait(client.service_is_ready, self.timeout):
             raise UserError(f"Nothing serves {name}. Start the nodes with `freeocc up`, in the same ROS_DOMAIN_ID.")
         reply = client.call_async(kind.Request(**fields))
         if not self.wait(reply.done, 4 * self.timeout):
             raise UserError(f"{name} did not answer. See what its node has logged.")
         return reply.result()
+
+    def is_served(self, kind: Any, service: str) -> bool:
+        return self.wait(self._client(kind, service).service_is_ready, _DISCOVERY_S)
 
     def wait(self, condition: Callable[[], object], timeout: float) -> bool:
         """Run this client's callbacks until the condition holds."""
@@ -119,6 +122,11 @@ class Client:
                 return False
             self._executor.spin_once(0.02)
         return True
+
+    def _client(self, kind: Any, service: str) -> Any:
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        return self._clients[service]
 
 
 def _sendable(text: str) -> str:
