@@ -5,6 +5,7 @@ As a program, it fills Numba's cache for all of them.
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -144,6 +145,8 @@ def query() -> None:
 
 
 if __name__ == "__main__":
-    slam(Config())
-    semantics()
-    query()
+    with ProcessPoolExecutor(1) as pool:  # Numba compiles one function at a time
+        tracking = pool.submit(slam, Config())
+        query()
+        semantics()
+        tracking.result()
