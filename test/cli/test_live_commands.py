@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -29,7 +28,7 @@ def running(*arguments):
         try:
             yield
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def test_doctor_hears_the_camera_and_its_poses(freeocc, bag):

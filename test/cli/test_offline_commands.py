@@ -14,7 +14,8 @@ from scenes.messages import DEPTH, TF
 
 def test_help_loads_nothing_heavy(freeocc):
     run = freeocc("--help")
-    commands = ["map", "query", "export", "info", "view", "up", "play", "ask", "eval", "doctor", "download"]
+    commands = ["map", "query", "export", "info", "view", "up", "play", "ask", "localise", "merge", "diff"]
+    commands += ["name", "erase", "drop", "eval", "doctor", "download"]
     assert [line.split()[0] for line in run.stdout.partition("Commands:\n")[2].splitlines()] == commands
     assert "typer" in run.imported
     assert not run.imported & {"numpy", "numba", "torch", "rclpy"}
@@ -87,7 +88,7 @@ def test_bad_input_is_refused_and_the_old_map_stays(freeocc, mapping, frames, tm
 
 
 def test_a_damaged_map_states_its_loss_and_is_refused_only_if_nothing_is_left(freeocc, mapping, tmp_path):
-    (tmp_path / "cut.map").write_bytes(mapping.path.read_bytes()[:-100])
+    (tmp_path / "cut.map").write_bytes(mapping.path.read_bytes()[: mapping.path.stat().st_size // 2])
     assert "has lost" in freeocc("query", tmp_path / "cut.map", "sofa", "--json").stderr
     (tmp_path / "cut.map").write_bytes(mapping.path.read_bytes()[:100])
     assert "damaged" in refusal(freeocc, "query", tmp_path / "cut.map", "sofa", "--json")

@@ -327,8 +327,8 @@ def test_services_stay_inside_the_map_folder_and_bad_files_leave_the_map_alone(s
     (maps / "notes").write_text("mine")
     assert "not a map file" in suite.client.save_map("notes").message
     assert (maps / "notes").read_text() == "mine"
-    (maps / "cut").write_bytes(good[:-100])
-    (maps / "newer").write_bytes(good[:8] + b"\x7f" + good[9:])
+    (maps / "cut").write_bytes(good[:100])
+    (maps / "newer").write_bytes(good[:63] + b"\x7f" + good[64:])
     save_map(maps / "elsewhere", replace(load_map(outside), frame_id="world"))
     for path, cause in [("cut", "damaged"), ("newer", "Upgrade"), ("elsewhere", "input.map_frame"), ("none", "none")]:
         reply = suite.client.load_map(path)

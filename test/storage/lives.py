@@ -9,6 +9,7 @@ from freeocc_ros.core.frames import MAIN, PoseCorrection, Viewpoint
 from freeocc_ros.core.names import with_name
 from freeocc_ros.core.rotations import pose_from
 from freeocc_ros.core.updates import FeatureView
+from freeocc_ros.gaussians.crops import CropTable
 from freeocc_ros.gaussians.state import Appearance, anchors_of
 from freeocc_ros.slam.graph.database import Snapshot
 from freeocc_ros.slam.graph.state import AnchoredPoses, TrackingState
@@ -43,7 +44,9 @@ class Life:
 
     def tag(self):
         view, viewpoint = self._view()
-        self.stage.tag(FeatureView("model", 0, viewpoint, CAMERA, view.depth, self.rng.random((4, 4, 8)).astype("f2")))
+        features = self.rng.random((4, 4, 8)).astype("f2")
+        crop = {"embedding": features[0, 0].astype("f4"), "picture": view.colour[0, :, 0].copy()}
+        self.stage.tag(FeatureView("model", 0, viewpoint, CAMERA, view.depth, features, **crop))
 
     def correct(self):
         moved = pose_from(self.rng.uniform(-0.3, 0.3, 3), (0.0, 0.0, 0.05, 1.0))
@@ -79,7 +82,7 @@ class Life:
 
 
 def essence(state):
-    """As plain values, without what a save need not keep: the order of blocks and patches, and unused patches."""
+    """As plain values, without what a save need not keep: the order of blocks and patches, and what is unused."""
     fragments = {}
     for part in state.fragments:
         order = np.lexsort((part.cells >> 3).T)
@@ -90,6 +93,9 @@ def essence(state):
     patches, used = state.patches, np.concatenate([part.gaussians["patch"] for part in state.fragments])
     rows = np.intersect1d(patches.ids, used, return_indices=True)[1]
     columns = {name: getattr(patches, name)[rows] for name in ("ids", "codes", "scales", "weights")}
+    crops = CropTable(patches.crops)
+    crops.keep(np.isin(np.arange(patches.ids.max(initial=0) + 1), used))
+    columns["crops"] = crops.snapshot()
     tracking = replace(state.tracking_at(anchors_of(state.fragments)), anchors=None)
     return _plain(asdict(replace(state, fragments=fragments, patches=replace(patches, **columns), tracking=tracking)))
 

@@ -34,7 +34,7 @@ PATH = timed(ROOM.stops)
 
 @pytest.fixture(scope="module")
 def saved():
-    config = build_config({"semantics.enabled": False})
+    config = build_config({"semantics.enabled": False, "robot.height": 1.0})  # the camera sees no higher
     pipeline = Pipeline(config)
     pipeline.run(film(ROOM.scene, PATH, d435i(240, 180)))
     return SavedMap(pipeline.finish(), config)
