@@ -99,7 +99,8 @@ class MapCheck:
         fewest = _OVERRULING_PATCHES if reshaped else 0  # a few agree by chance
         if alike := {n for n, each in zip(witnesses, seen, strict=True) if each.same_texture and each.alike >= fewest}:
             return Verdict(confirmed=True, recognised=bool(alike - close))
-        contradicted = reshaped or (total.other_texture and not steady)
+        retextured = total.other_texture and not steady
+        contradicted = reshaped or retextured
         if not contradicted and any(each.same_shape and 2 * each.unlike <= each.alike for each in seen):
             return Verdict(confirmed=True)
         if steady and not contradicted:
@@ -109,7 +110,7 @@ class MapCheck:
             settled = _settled(references.template(other), references.thumbnail(other), graph.poses[other], view, pose)
             if settled is not None and not exceeds(separation(settled, pose), _ROUGH):
                 return Verdict(confirmed=True, recognised=other not in close)
-        return Verdict(contradicted=contradicted, only_added=reshaped and total.only_added)
+        return Verdict(contradicted=contradicted, only_added=reshaped and total.only_added and not retextured)
 
     def _step(self, view: DepthFrame, pose: Pose, node: int) -> tuple[float, bool]:
         """The way since the last frame, which is infinite for a leap, and whether the images belie it."""

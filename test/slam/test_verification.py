@@ -104,6 +104,17 @@ def test_the_tracker_does_not_go_by_the_wheels_of_a_robot_that_was_carried(frame
     assert np.allclose(kept.poses, [given[round(10 * stamp)].map_pose for stamp in kept.stamps], atol=0.03)
 
 
+@pytest.mark.parametrize(("start", "end"), [(55, 78), (59, 33)])
+def test_furniture_before_another_wall_is_not_taken_for_a_new_thing_before_the_old_one(frames, start, end):
+    wheels = PATH.poses[start] @ np.linalg.inv(PATH.poses[end])
+    there = [replace(frame, odometry_pose=wheels @ frame.odometry_pose) for frame in frames[end : end + 10]]
+    given = restamped(frames[start - 8 : start + 1] + there)
+    _, results = run([replace(frame, map_pose=None) for frame in given])
+    posed = [(result.pose, frame.map_pose) for result, frame in zip(results, given, strict=False) if result.frame]
+    assert len(posed) >= 9
+    assert np.allclose(*zip(*posed, strict=True), atol=0.03)
+
+
 def test_a_drifted_revisit_is_not_fused_over_the_first_visit():
     layout = corridor_loop(24)
     path = layout.path(rate=4, speed=0.8, turn_rate=1.0)
