@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchmarks.inputs import read_frames
+from benchmarks.inputs import noisy_frames, read_frames
 from benchmarks.mappers import FreeOcc, OctoMap, Open3dTsdf
 from benchmarks.tables import header, row
 from freeocc_ros.core.frames import Frame
 
+_RECORDINGS = ["tum_fr1_xyz", "hololens_office", "replica_apartment_a"]
 _REPEATS = 3
-_OCTOMAP_PATIENCE_S = 30.0
+_OCTOMAP_PATIENCE_S = 10.0
 _COMMAND_FRAMES = 300
 
 
@@ -53,10 +54,11 @@ def command_seconds(folder: Path, *options: str) -> float:
     return float(np.median([once() for _ in range(_REPEATS)]))
 
 
-def main(data: Path, recordings: list[str] = ["tum_fr1_xyz", "replica_apartment_a"]) -> None:  # noqa: B006
+def main(data: Path, recordings: list[str] = _RECORDINGS) -> None:
     header("Recording", "Voxel", "freeocc_ros, ms", "Open3D TSDF, ms", "OctoMap, ms")
     for name in recordings:
         frames = read_frames(data / name)
+        frames = noisy_frames(frames) if (data / name / "classes.txt").exists() else frames  # a rendered one
         for voxel in (0.05, 0.02):
             # In turns, so that a change in the machine's speed meets both.
             rounds = [[frame_ms(kind(voxel), frames) for kind in (FreeOcc, Open3dTsdf)] for _ in range(_REPEATS)]

@@ -13,7 +13,7 @@ MAX_RANGE_M = 5.0
 
 
 class FreeOcc:
-    """Timed: fusing, carving and projecting, on one thread."""
+    """Timed: fusing, carving and projecting, on all cores."""
 
     def __init__(self, voxel: float, every_frame: bool = True) -> None:
         settings = {"map.voxel": voxel, "semantics.enabled": False, "slam.every_frame": every_frame}
