@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.intrinsics import lowest_bit
 from freeocc_ros.core.jit import compiled, compiled_in_place, inlined
 from freeocc_ros.core.updates import BlockMask
 from freeocc_ros.gaussians.depth_view import DepthView, variance_at
 from freeocc_ros.gaussians.evidence import CEILING
-from freeocc_ros.map.index import VoxelSet, find_block, place_of
+from freeocc_ros.map.index import ONE, SIDE, find_block, place_of
 from freeocc_ros.map.layers import BlockMap
 
+_ALL = ~np.uint64(0)
 _FOCAL_PX = 50.0  # one ray is followed every 8 cm at 4 m
 
 _SMOOTH = 0.04  # of the depth, from pixel to pixel
@@ -42,6 +44,7 @@ SHADOW, COLUMNS, SEEN_ONCE = range(3)
 
 class _Space(NamedTuple):
     table: Array
+    free: Array
     free_views: Array
     heads: Array
     headers: Array
@@ -73,8 +76,10 @@ class Withdrawal:
 
 def free_along(blocks: BlockMap, view: Any, rays: Array, extent: int) -> Iterator[BlockMask]:
     """The free voxels on and around some rays, unless there are none."""
-    if len(rays) and len(cells := _cells_along(blocks.select(_Space), view, rays, extent)):
-        yield VoxelSet.of(cells).content()
+    if len(rays):
+        covered = np.zeros((blocks.index.size, SIDE), np.uint64)  # only the pages that are used cost anything
+        if len(rows := _cover(blocks.select(_Space), view, rays, extent, covered)):
+            yield BlockMask(blocks.index.blocks[rows], covered[rows])
 
 
 def _shadows(space: _Space, seen: DepthView, step: int) -> Array:
@@ -183,23 +188,66 @@ def _differ(mapped: Array, seen: Array) -> bool:
 
 
 @compiled
-def _cells_along(space: _Space, view: Any, rays: Array, extent: int) -> Array:
-    cells, top = [np.int32(0) for _ in range(0)], int(view["position"][2] / view["voxel"])
+def _cover(space: _Space, view: Any, rays: Array, extent: int, covered: Array) -> Array:
+    """Sets the bits of the free voxels that go with the rays. Returns the rows that have any."""
+    rows, count, top = np.empty(len(covered) + 1, np.int32), 0, int(view["position"][2] / view["voxel"])
     for i in range(len(rays)):
         ray, z, far = _direction(view, rays[i]["u"], rays[i]["v"]), rays[i]["near"], rays[i]["far"]
         wide = int(0.75 * far / _FOCAL_PX / view["voxel"] + 0.7)  # so that no voxel lies between two rays
         while z <= far:
             x, y, height = _cell_at(view, ray, z)
-            at = _probe(space, (x, y, height))[1]
-            if extent == SHADOW and at >= 0 and space.gaussians[at]["support"] > 0:
+            at = _probe(space, (x, y, height))[1] if extent == SHADOW else -1
+            if at >= 0 and space.gaussians[at]["support"] > 0:
                 break
-            for a in range(x - wide, x + wide + 1):
-                for b in range(y - wide, y + wide + 1):
-                    for c in range(height - wide, (top if extent == COLUMNS else height + wide) + 1):
-                        views = _probe(space, (a, b, c))[0]
-                        if views == 1 or (views and extent != SEEN_ONCE):
-                            cells.append(np.int32(a))
-                            cells.append(np.int32(b))
-                            cells.append(np.int32(c))
+            high = x + wide, y + wide, top if extent == COLUMNS else height + wide
+            count = _cover_box(space, (x - wide, y - wide, height - wide), high, covered, rows, count)
             z += max(wide, 0.75) * view["voxel"]
-    return np.array(cells).reshape(-1, 3)
+    return rows[: _seen_once(space, covered, rows[:count]) if extent == SEEN_ONCE else count]
+
+
+@inlined
+def _cover_box(space: _Space, low: Any, high: Any, covered: Array, rows: Array, count: int) -> int:
+    """From `low` to `high`, inclusive. A block that gets its first bit is added to `rows`."""
+    for c in range(low[2] >> 3, (high[2] >> 3) + 1):
+        column = _span(low[2], high[2], c, 1) * np.uint64(0x0101010101010101)
+        for b in range(low[1] >> 3, (high[1] >> 3) + 1):
+            plane = column & _span(low[1], high[1], b, SIDE)
+            for a in range(low[0] >> 3, (high[0] >> 3) + 1):
+                row = find_block(space.table, a, b, c)
+                for word in range(max(low[0] - SIDE * a, 0), min(high[0] - SIDE * a + 1, SIDE)):
+                    added = plane & space.free[row, word] & ~covered[row, word]
+                    if added:
+                        rows[count] = row
+                        count += _is_empty(covered[row])
+                        covered[row, word] |= added
+    return count
+
+
+@inlined
+def _span(low: int, high: int, block: int, bits_per_voxel: int) -> Any:
+    """The bits of the voxels from `low` to `high` that lie in a block, along one axis."""
+    first, last = max(low - SIDE * block, 0), min(high - SIDE * block, SIDE - 1)
+    return _ALL << np.uint64(first * bits_per_voxel) & _ALL >> np.uint64(64 - (last + 1) * bits_per_voxel)
+
+
+@inlined
+def _is_empty(words: Array) -> bool:
+    either = np.uint64(0)
+    for word in range(SIDE):
+        either |= words[word]
+    return not either
+
+
+@inlined
+def _seen_once(space: _Space, covered: Array, rows: Array) -> int:
+    """Clears the voxels that several views saw. Moves the rows that keep any to the front, and counts them."""
+    count = 0
+    for row in rows:
+        for word in range(SIDE):
+            bits = covered[row, word]
+            while bits:
+                bit, bits = lowest_bit(bits), bits & (bits - ONE)
+                covered[row, word] ^= np.uint64(space.free_views[row, 64 * word + bit] != 1) << np.uint64(bit)
+        rows[count] = row
+        count += not _is_empty(covered[row])
+    return count
