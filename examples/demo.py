@@ -1,4 +1,4 @@
-"""Start the five nodes, replay the bundled bag, ask where a few things are, and draw the map."""
+"""Start the five nodes, replay the bundled bag, ask about the room, name a place, and draw the map."""
 
 import subprocess
 import sys
@@ -12,7 +12,9 @@ from freeocc_ros.nodes.launching.suite import NODES
 
 ROOT = Path(__file__).resolve().parents[1]
 OUT = ROOT / "out"
-QUESTIONS = ("red cup", "yellow cup", "sofa", "guitar", "teddy bear", "bicycle")  # the room has no bicycle
+THINGS = ("red cup", "yellow cup", "sofa", "guitar", "teddy bear", "bicycle")  # the room has no bicycle
+QUESTIONS = ("how many cups are on the table?", "the chair nearest the door", "the lamp behind the sofa")
+DOCK = (-0.5, -0.5)
 PATIENCE_S = 900.0
 
 
@@ -52,19 +54,28 @@ def main() -> None:
                     break
             raise UserError(f"The nodes have stopped or are stuck. See {log.name}.")
 
+        def ask(*texts: str) -> None:
+            for text in texts:
+                print_answer(answer_from(text, client.ask(text)), client.map_frame(), False, OUT / "pictures")
+
         settle()
         say("Replaying demo/room")
         subprocess.run([*FREEOCC, "play", ROOT / "demo/room"], check=True)
         say("Waiting for the encoder to tag the last views")
         settle()
         say("Asking /freeocc/query")
-        for text in QUESTIONS:
-            print_answer(answer_from(text, client.ask(text)), client.map_frame(), as_json=False)
+        ask(*THINGS)
+        say("Counting and comparing. A word that it cannot honour is refused")
+        ask(*QUESTIONS)
+        say("Naming a place")
+        print(client.name("dock", *DOCK).message)
+        ask("go to the dock")
+        print(f"The nearest obstacle is {client.points([(*DOCK, 1.0)]).distances[0]:.2f} m away, at a height of 1 m.")
         if not (saved := client.save_map("demo.freeocc")).success:
             raise UserError(saved.message)
 
     say(f"Drawing {OUT / 'demo.freeocc'}")
-    queries = [f"--query={text}" for text in QUESTIONS]
+    queries = [f"--query={text}" for text in THINGS]
     subprocess.run([*FREEOCC, "view", OUT / "demo.freeocc", "-o", OUT / "demo.png", *queries], check=True)
 
 

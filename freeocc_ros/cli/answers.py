@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from freeocc_ros.core.errors import UserError
+
 if TYPE_CHECKING:
     from freeocc_ros.query.answers import Answer, DetachedMatch, Match
 
@@ -55,10 +57,13 @@ def print_answer(answer: "Answer", frame_id: str, as_json: bool, folder: Path | 
 def _write_picture(folder: Path, text: str, match: "Match") -> str | None:
     if not match.picture:
         return None
-    folder.mkdir(parents=True, exist_ok=True)
     stem = "-".join(re.findall(r"\w+", text.lower()))[:_LONGEST_STEM]
     path = folder / f"{stem}-{match.id}.jpg"
-    path.write_bytes(match.picture)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(match.picture)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Give --pictures a folder.") from error
     return str(path)
 
 
