@@ -14,21 +14,18 @@ import tempfile
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from freeocc_ros.core.cache import cache_folder
 
 log = logging.getLogger(__name__)
 
 _SMALLEST_PAGED = 2**20
 _PART_BYTES = 2**25
 _RELEASE_EVERY_S = 5.0
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freeocc"
 
 
 class Pager:

@@ -6,6 +6,7 @@ A sector is segmented with a margin of its surroundings, and so sees whole the o
 import itertools
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from freeocc_ros.core.arrays import Array, with_room
 from freeocc_ros.core.patches import PatchUpdate
+from freeocc_ros.core.threads import CORES
 from freeocc_ros.core.updates import MOVING, UNTAGGED
 from freeocc_ros.map.index import SIDE, BlockIndex
 from freeocc_ros.occupancy.grid import VoxelGrid
@@ -24,6 +26,7 @@ Key: TypeAlias = tuple[int, ...]
 
 _SIDE_M = 6.4
 _MARGIN_M = 1.2
+_WORTH_THREADS = 2  # sectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,11 @@ class Sectors:
     def current(self, patience: float = math.inf) -> list[Sector]:
         """All sectors. After `patience` seconds, those that have an earlier version are left as they were."""
         deadline = time.monotonic() + patience
+        if len(new := [key for key in self._stale if key not in self._built]) > _WORTH_THREADS:
+            self._grid.project()
+            with ThreadPoolExecutor(CORES) as pool:
+                list(pool.map(self._build, new))
+            self._stale = {key: None for key in self._stale if key not in new}
         for key in list(self._stale):
             if key not in self._built or time.monotonic() < deadline:
                 self._build(key)

@@ -1,16 +1,16 @@
 """The background vocabulary and its embeddings. Run this module to renew those shipped for the default model."""
 
 import hashlib
+import io
 import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from freeocc_ros.core.arrays import Array
+from freeocc_ros.core.cache import cache_folder, keep
 from freeocc_ros.core.config.semantics import SemanticsConfig
-from freeocc_ros.core.paging import cache_folder
 from freeocc_ros.query.phrases import Thing
 from freeocc_ros.semantics.text_encoder import TextEncoder
 
@@ -51,10 +51,7 @@ def vocabulary_for(encoder: TextEncoder) -> Vocabulary:
             return stored
     logger.warning("Embedding the background vocabulary for this model; this happens once.")
     vocabulary = Vocabulary(names, _embed(encoder, names).astype(np.float16).astype(np.float32))
-    try:
-        _save(vocabulary, cached)
-    except OSError as error:
-        logger.warning("The vocabulary's embeddings can't be kept: %s", error)
+    _save(vocabulary, cached)
     return vocabulary
 
 
@@ -76,10 +73,9 @@ def _read(path: Path) -> Vocabulary:
 
 
 def _save(vocabulary: Vocabulary, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}.npz")
-    np.savez_compressed(partial, names=vocabulary.names, embeddings=vocabulary.embeddings.astype(np.float16))
-    partial.replace(path)
+    content = io.BytesIO()
+    np.savez_compressed(content, names=vocabulary.names, embeddings=vocabulary.embeddings.astype(np.float16))
+    keep(path, content.getvalue())
 
 
 if __name__ == "__main__":

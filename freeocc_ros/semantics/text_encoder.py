@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from freeocc_ros.core.arrays import Array
 from freeocc_ros.semantics import model_files
 from freeocc_ros.semantics.int8_runtime import in_int8
+from freeocc_ros.semantics.tokenizer import load_tokenizer
 from freeocc_ros.semantics.transformer import QUICK_GELU, TANH_GELU, Transformer, map_weights
 
 _NO_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
@@ -27,11 +27,9 @@ class TextEncoder:
             tower = config["text_cfg"]
             self._weights = map_weights(path, visual=False)
             self._length = len(self._weights["positional_embedding"])
-            self._tokenizer = Tokenizer.from_file(str(folder / model_files.TOKENIZER))
+            self._ids_of = load_tokenizer(folder / model_files.TOKENIZER, self._length)
         except Exception as error:  # tokenizers raises nothing more specific
             raise model_files.damaged(folder, error) from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(self._length)
         self._canonical = tower.get("tokenizer_kwargs", {}).get("clean") == "canonicalize"
         epsilon, causal = tower.get("norm_kwargs", {}).get("eps", 1e-5), not tower.get("no_causal_mask", False)
         activation = QUICK_GELU if config.get("quick_gelu", False) else TANH_GELU
@@ -52,7 +50,7 @@ class TextEncoder:
         tokens = np.zeros((len(texts), self._length), np.int64)
         for row, text in zip(tokens, texts, strict=True):
             cleaned = text.translate(_NO_PUNCTUATION) if self._canonical else text
-            ids = self._tokenizer.encode(" ".join(cleaned.lower().split())).ids
+            ids = self._ids_of(" ".join(cleaned.lower().split()))
             row[: len(ids)] = ids
         return tokens
 
