@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# GTSAM, ONNX Runtime and the ROS wheels have no builds yet for a newer one.
+PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -26,12 +27,12 @@ lint: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(MAKE) --jobs=2 --output-sync lint $(VENV)/.compiled
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 gpu:
-	$(PYTHON) -m pytest test/occupancy/test_cuda.py test/refinement/test_renderer.py
-	$(PYTHON) -m benchmarks.projection
-	$(PYTHON) -m pytest test/semantics/test_encoders.py -k cuda
+	python3 -m pytest test/occupancy/test_cuda.py test/refinement/test_renderer.py
+	python3 -m benchmarks.projection
+	python3 -m pytest test/semantics/test_encoders.py -k cuda
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
