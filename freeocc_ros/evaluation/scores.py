@@ -81,7 +81,7 @@ def _by_class(truth: Truth, label: Array, on_surface: Array, in_free_space: Arra
     ]
 
 
-def _percent(part: float, whole: float) -> float:
+def _percent(part: float | np.integer, whole: float | np.integer) -> float:
     return float(100 * part / max(whole, 1))
 
 
