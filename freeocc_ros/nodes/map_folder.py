@@ -72,6 +72,8 @@ class MapFolder:
             raise UserError(f"That is no usable path: {error}.") from error
         if len(name) > _LONGEST_PATH or any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.parts):
             raise UserError(f"A path may be {_LONGEST_PATH} bytes long, and each name in it {_LONGEST_NAME}.")
+        if any(step.is_symlink() for step in (path, *path.parents)):  # `resolve` leaves a loop of links as it is
+            raise UserError(f"That is no usable path: '{name}' leads through a loop of links.")
         if self.root not in path.parents or (path.exists() and not path.is_file()):
             raise UserError(f"'{name}' is not a file inside {self.root}. Name one there, or set live.map_dir.")
         return path

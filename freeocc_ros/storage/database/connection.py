@@ -16,7 +16,7 @@ def connect(path: Path) -> sqlite3.Connection:
     # SQLite would take a user's file of such a name for its own, and delete it.
     namesake = _beside(path, "-wal").exists() or _start_of(_beside(path, "-journal")) not in (None, *_JOURNAL_STARTS)
     uri = f"{path.as_uri()}?{'immutable=1' if namesake and path.stat().st_size else 'mode=rw'}"
-    return sqlite3.connect(uri, _PATIENCE_S, isolation_level=None, uri=True)
+    return sqlite3.connect(uri, timeout=_PATIENCE_S, isolation_level=None, uri=True)
 
 
 def journal_of(path: Path) -> Path | None:
