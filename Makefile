@@ -37,14 +37,14 @@ gpu:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-# What the nodes need.
+# What the nodes need. Python compiles the few modules that are used, as they are.
 $(VENV)/.runnable: $(PACKAGING) | $(BIN)/pip
-	$(BIN)/pip install --editable '.[ros]'
+	$(BIN)/pip install --no-compile --editable '.[ros]'
 	touch $@
 
 # That and the test tools, in one install, since each builds the messages.
 $(VENV)/.installed: $(PACKAGING) | $(BIN)/pip
-	$(BIN)/pip install --editable '.[ros,test]'
+	$(BIN)/pip install --no-compile --editable '.[ros,test]'
 	touch $@ $(VENV)/.runnable
 
 # Numba misses a change in a function that another file inlines, so its cache starts afresh.

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -50,8 +51,9 @@ class InstallMessages(Command):
     def run(self) -> None:
         prefix = Path(self.install_dir).resolve()
         site = Path("lib", f"python{sysconfig.get_python_version()}", "site-packages")
-        for source in (ROOT, ROOT / "compat/tf2_msgs", ROOT / "compat/map_msgs"):
-            build_with_cmake(source, prefix, site)
+        sources = ROOT, ROOT / "compat/tf2_msgs", ROOT / "compat/map_msgs"
+        with ThreadPoolExecutor() as pool:  # much of each build runs on one core
+            list(pool.map(lambda source: build_with_cmake(source, prefix, site), sources))
         (prefix / site / "freeocc_ros/__init__.py").unlink()  # rosidl's empty one would replace ours
         for clutter in [*prefix.glob(f"{site}/*.egg-info"), *prefix.rglob("__pycache__")]:
             shutil.rmtree(clutter)
@@ -63,6 +65,7 @@ def build_with_cmake(source: Path, prefix: Path, site: Path) -> None:
     definitions = {
         "BUILD_TESTING": "OFF",
         "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG",  # it compiles sooner, and arrays are copied whole anyway
         "CMAKE_INSTALL_PREFIX": prefix,
         "INSTALL_MODULES": "OFF",
         "PYTHON_INSTALL_DIR": site,
