@@ -20,6 +20,8 @@ _CORE_VOXELS, _CORE_SHARE = 8, 0.05  # the best patches hold at least these, so 
 _BEST_SHARE = 0.2  # an object is scored by this share of its voxels
 _FEWEST_VOXELS = 4
 _BENEFIT_OF_DOUBT = 1.2  # about the most that crops and evidence add to a fit
+_SEAMLESS, _USUAL_CONTINUITY = 20.0, 0.03
+"""Features spill onto what a thing stands on, and stay when it goes. So a match that nothing sets off loses by that."""
 _MOSTLY = 0.6  # of an object's voxels, for it to be of a colour as a whole
 _MISMATCH = 6.0  # what an object would lose if adjectives took all of its noun's z-score
 _INSIDE_SHARE = 0.2  # of an object's voxels, for a sector to report it
@@ -50,7 +52,8 @@ class Search:
             own = _trim(rows[owner_of_row == owner], sector, patches, background, embedding)
             if len(own) >= _FEWEST_VOXELS and sector.inside[own].mean() > _INSIDE_SHARE:
                 best = np.sort(fits[segments.members[own]])[-max(_FEWEST_VOXELS, int(_BEST_SHARE * len(own))) :]
-                found.append(self._confirmed(segments.voxels.take(own), float(best.mean()), patches.weights, crop_fits))
+                fit = float(best.mean()) - _SEAMLESS * max(segments.continuity(own) - _USUAL_CONTINUITY, 0.0)
+                found.append(self._confirmed(segments.voxels.take(own), fit, patches.weights, crop_fits))
         return [one for one in found if one.score > least]
 
     def narrow(self, instance: Instance, thing: Thing, noun: Array, text: Array) -> Instance | None:

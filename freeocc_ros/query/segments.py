@@ -38,6 +38,13 @@ class Segments:
     def features(self) -> Array:
         return dequantise(self.codes, self.scales)
 
+    def continuity(self, rows: Array) -> float:
+        """From 0 to 1, how seamlessly some voxels' segments go on into those around them."""
+        own = np.zeros(len(self.sizes), bool)
+        own[self.members[rows]] = True
+        border = own[self.links.first] != own[self.links.second]
+        return float(self.links.strengths[border].sum() / max(self.links.contacts[border].sum(), 1))
+
 
 def segment(surface: Surface, codes: Array, scales: Array, weights: Array, voxel: float) -> Segments:
     """The arrays are the rows of the patch table for the surface's patches."""
