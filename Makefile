@@ -11,7 +11,7 @@ KERNELS := $(shell grep -rlE 'core\.jit|numba' freeocc_ros --include='*.py')
 # Left over from another environment's ROS wheels, this would keep ours from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo lint test gpu
+.PHONY: setup demo lint model test gpu
 
 setup: $(VENV)/.installed
 	$(MAKE) $(VENV)/.compiled
@@ -25,8 +25,11 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+model: $(VENV)/.runnable
+	$(BIN)/freeocc download
+
 test: $(VENV)/.installed
-	$(MAKE) --jobs=2 --output-sync lint $(VENV)/.compiled
+	$(MAKE) --jobs=3 --output-sync lint model $(VENV)/.compiled
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 gpu:

@@ -163,6 +163,7 @@ def test_the_suite_outlives_a_killed_node(suite, node):
     assert is_found_in_place(suite, "red cup")
 
 
+@pytest.mark.slow
 def test_a_restarted_semantic_node_catches_up_on_what_it_missed(suite):
     assert suite.client.reset().success
     suite.plug_in()

@@ -17,6 +17,7 @@ ROOM = furnished_room().scene
 WALK = [aimed((-0.6, 0.07 * step - 0.7, 1.0), 0.0, 0.4) for step in range(22)]
 
 
+@pytest.mark.slow
 def test_alone_its_map_is_unscaled_and_with_odometry_it_is_in_metres(start):
     with start("input.use_depth:=false") as suite:
         suite.camera = LiveCamera(suite.client.node, RELIABLE)

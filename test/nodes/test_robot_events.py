@@ -60,6 +60,7 @@ def room():
     return furnished_room().scene
 
 
+@pytest.mark.slow
 def test_a_camera_comes_back_as_best_effort(suite, room):
     suite.show(suite.frames(room, [AT_TABLE] * 4))
     before = suite.cells()
@@ -153,6 +154,7 @@ def test_a_listener_to_blocks_keeps_a_true_copy_from_changes_alone(suite, room):
         suite.until(lambda: heard[-1].snapshot and not heard[-1].blocks)
 
 
+@pytest.mark.slow
 def test_a_map_that_travels_in_parts_is_shown_only_whole(suite, room):
     suite.show(suite.frames(room, [AT_TABLE] * 3))
     small = len(suite.cells())

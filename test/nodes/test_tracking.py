@@ -61,6 +61,7 @@ def show_until_heard(suite, pose, **options):
     suite.settle()
 
 
+@pytest.mark.slow
 def test_with_no_floor_in_view_the_imu_levels_the_map(start):
     """The camera is rolled and looks up at a wall."""
     rolled = pose_from((0, 0, 0), (0, 0, np.sin(0.2), np.cos(0.2)))
@@ -134,6 +135,7 @@ def test_the_pose_comes_with_its_covariance(suite):
     assert 0.0 < variances.min() < variances.max() < 0.05**2
 
 
+@pytest.mark.slow
 def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
     """It wakes up facing the other way, where there is nothing to recognise."""
     map_from_world = track(suite, [SWEEP[13]] * 2, odometry_drift=0.0)[0] @ np.linalg.inv(SWEEP[13])

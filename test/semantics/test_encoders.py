@@ -147,6 +147,7 @@ def test_an_incomplete_or_damaged_folder_is_a_users_error(tmp_path, load):
         load(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_the_namer_names_what_it_sees(table_with_cups):
     names = Namer("HuggingFaceTB/SmolVLM-256M-Instruct", "cpu").name(table_with_cups)
     assert any(word in name for name in names for word in ("cup", "mug", "table"))

@@ -32,6 +32,7 @@ def test_any_text_gets_the_same_ids(both, text):
     assert ids_of(text) == whole.encode(text).ids
 
 
+@pytest.mark.slow
 def test_a_damaged_index_is_made_again(both, path, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     load_tokenizer(path, 64)

@@ -28,6 +28,7 @@ def in_two_parts(first, second, rate, blind):
     return np.count_nonzero(indices >= len(first) + blind), error
 
 
+@pytest.mark.slow
 def test_a_corridor_is_recognised_from_its_other_end():
     scene = corridor_loop(30).scene
     there, back = (shoot(scene, walk(ends, 4, 0.8), map_pose=True) for ends in ([(0, 0), (6, 0)], [(9, 0), (3, 0)]))
@@ -52,6 +53,7 @@ def test_a_room_is_recognised_in_other_light_with_its_furniture_changed():
 
 
 @pytest.mark.parametrize("contrast", [1.0, 0.0])
+@pytest.mark.slow
 def test_a_twin_room_that_is_entered_another_way_is_not_taken_for_the_first(contrast):
     scene = twin_rooms(contrast=contrast).scene
     first, second = (

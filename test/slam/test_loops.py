@@ -60,6 +60,7 @@ def test_two_rooms_that_look_alike_stay_two(twins):
     assert worst_error(run(frames)[0].trajectory().poses, path.poses) < 0.05
 
 
+@pytest.mark.slow
 def test_a_camera_lost_in_the_corridor_does_not_take_the_second_room_for_the_first(twins):
     path, frames = twins
     x = path.poses[:, 0, 3]

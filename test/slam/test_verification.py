@@ -138,6 +138,7 @@ def test_a_room_that_was_rearranged_is_updated(saved, error):
     assert scene.box("wardrobe").contains(points, 0.08).sum() > 300
 
 
+@pytest.mark.slow
 def test_things_that_came_and_went_on_earlier_laps_cast_no_doubt_on_the_pose():
     scene, path = furnished_room().scene, ROOM.path(rate=15)
     lap, shots = [], film(scene, path, d435i(320, 180), noise=True, map_pose=False)

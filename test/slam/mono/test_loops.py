@@ -54,6 +54,7 @@ def test_a_loop_is_closed(circuit, odometry):
 
 
 @pytest.mark.parametrize("odometry", [False, True])
+@pytest.mark.slow
 def test_twin_rooms_are_no_loop(twins, odometry, caplog):
     caplog.set_level("INFO", "freeocc_ros.slam.mono.closure")
     frames = restamped(twins[0] + twins[0][::-1] + twins[1])

@@ -81,6 +81,7 @@ def test_what_was_fused_before_the_floor_was_seen_gets_its_metres_too(room, walk
     assert (ground_map(saved.grid, config.robot).cells == State.FREE).sum() > 50
 
 
+@pytest.mark.slow
 def test_a_table_that_was_taken_for_the_floor_gives_way_to_the_floor(room, shoot):
     over_table = [aimed((1.4, 0.01 * step + 0.6, 1.0), 0.0, 0.75) for step in range(20)]
     away = [aimed((1.4 - 0.02 * step, 0.8 - 0.012 * step, 1.0), 0.0, 0.75) for step in range(120)]
