@@ -13,7 +13,8 @@ from freeocc_ros.nodes.launching.suite import NODES
 ROOT = Path(__file__).resolve().parents[1]
 OUT = ROOT / "out"
 THINGS = ("red cup", "yellow cup", "sofa", "guitar", "teddy bear", "bicycle")  # the room has no bicycle
-QUESTIONS = ("how many cups are on the table?", "the chair nearest the door", "the lamp behind the sofa")
+QUESTIONS = ("how many cups are on the table?", "the chair nearest the sofa", "the lamp behind the sofa")
+ROBOT = "robot.height:=1.0"  # the camera sees no higher
 DOCK = (-0.5, -0.5)
 PATIENCE_S = 900.0
 
@@ -36,7 +37,7 @@ def main() -> None:
     stay_on_this_machine()
     OUT.mkdir(exist_ok=True)
     # With a long backlog, a slow machine takes longer but draws the same map.
-    settings = (f"live.map_dir:={OUT}", "live.autosave_interval:=0", "live.backlog:=200", "robot.height:=1.0")
+    settings = (f"live.map_dir:={OUT}", "live.autosave_interval:=0", "live.backlog:=200", ROBOT)
     options = [f"--param={setting}" for setting in settings]
     with (
         (OUT / "demo.log").open("w") as log,
@@ -75,8 +76,8 @@ def main() -> None:
             raise UserError(saved.message)
 
     say(f"Drawing {OUT / 'demo.freeocc'}")
-    queries = [f"--query={text}" for text in THINGS]
-    subprocess.run([*FREEOCC, "view", OUT / "demo.freeocc", "-o", OUT / "demo.png", *queries], check=True)
+    options = [f"--param={ROBOT}", *(f"--query={text}" for text in THINGS)]
+    subprocess.run([*FREEOCC, "view", OUT / "demo.freeocc", "-o", OUT / "demo.png", *options], check=True)
 
 
 if __name__ == "__main__":

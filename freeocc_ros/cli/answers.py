@@ -40,7 +40,8 @@ def print_answer(answer: "Answer", frame_id: str, as_json: bool, folder: Path | 
     for match, picture in zip(answer.matches, pictures, strict=True):
         x, y, z = match.position
         columns = [
-            f"#{match.id}  score {match.score:.2f}  at ({x:.2f}, {y:.2f}, {z:.2f}) in {frame_id}",
+            f"#{match.id}" if match.id >= 0 else None,  # a named place has none
+            f"score {match.score:.2f}  at ({x:.2f}, {y:.2f}, {z:.2f}) in {frame_id}",
             f"{_sides(match.size)} m",
             match.room,
             None if match.distance is None else f"{match.distance:.1f} m away",
