@@ -13,6 +13,8 @@ import typer
 from benchmarks.inputs import read_frames
 from benchmarks.tables import header, row
 from benchmarks.tiling import tiled
+from freeocc_ros.core.config import Config
+from freeocc_ros.storage.indexing import save_indexed
 from freeocc_ros.storage.map_file import load_map, save_map
 from scenes.bag import write_bag
 from scenes.film import film
@@ -49,7 +51,7 @@ def load_and_save(path: Path, scratch: Path) -> str:
 
 def reading(flat: Path, scratch: Path) -> None:
     large = scratch / "large.map"
-    save_map(large, tiled(load_map(flat), 10))
+    save_indexed(large, tiled(load_map(flat), 10), Config())  # as `freeocc map` does
     header("Command", "A flat: s, peak MB", "Ten flats: s, peak MB")
 
     def timed(name: str, command: str, *options: object) -> None:

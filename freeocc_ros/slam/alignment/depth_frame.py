@@ -35,18 +35,18 @@ class DepthFrame:
         if mask.any():
             self._moving_depth = cv2.dilate(self.thumbnail.depth * mask, _MARGIN)
             self.moving = self._moving_depth > 0
-            for name in ("still", "still_thumbnail", "template", "features"):
+            for name in ("still", "still_thumbnail", "template", "features", "_readings"):
                 vars(self).pop(name, None)
 
     @property
     def blank(self) -> bool:
         """Whether it has too little depth, on things that stand still, for other frames to be aligned to it."""
-        return self.tiny or len(self._readings()) < _MIN_READINGS * self.thumbnail.depth.size
+        return self.tiny or len(self._readings) < _MIN_READINGS * self.thumbnail.depth.size
 
     @property
     def distance(self) -> float:
         """The median depth."""
-        readings = self._readings()
+        readings = self._readings
         return float(np.partition(readings, len(readings) // 2)[len(readings) // 2]) if len(readings) else MAX_DEPTH_M
 
     @functools.cached_property
@@ -89,6 +89,7 @@ class DepthFrame:
         limit = cv2.resize(self._moving_depth, level.depth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return np.asarray((level.depth > 0) & (level.depth < 1.1 * limit))
 
+    @functools.cached_property
     def _readings(self) -> Array:
         depth = self.still_thumbnail.depth
         return np.asarray(depth[(depth > 0) & (depth < MAX_DEPTH_M)])
