@@ -42,6 +42,7 @@ def test_doctor_hears_the_camera_and_its_poses(freeocc, bag):
     assert findings["poses"]["message"] == f"{OPTICAL_FRAME} has a pose in map."
 
 
+@pytest.mark.slow
 def test_view_draws_what_the_running_nodes_hold(freeocc, mapping, tmp_path):
     from freeocc_ros.nodes.client import Client
     from freeocc_ros.nodes.launching.running import ros_context

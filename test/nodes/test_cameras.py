@@ -59,6 +59,7 @@ def driven(start):
         yield suite, robot, tf, " ".join(complaints)
 
 
+@pytest.mark.slow
 def test_both_cameras_map_with_their_whole_depth_view(driven):
     suite, _, tf, _ = driven
     sent = [link for message in tf for link in message.transforms if link.header.frame_id == "map"]

@@ -154,6 +154,7 @@ def test_a_reset_empties_every_output_and_a_load_brings_all_back(suite):
 
 
 @pytest.mark.parametrize("node", ["query", "occupancy", "gaussian"])
+@pytest.mark.slow
 def test_the_suite_outlives_a_killed_node(suite, node):
     cells = suite.cells()
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")

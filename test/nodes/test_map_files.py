@@ -31,6 +31,7 @@ def refusal(*command):
     return result.stderr
 
 
+@pytest.mark.slow
 def test_a_damaged_autosave_is_resumed_by_one_suite_only_and_spares_are_bounded(state, tmp_path):
     save_map(damaged := tmp_path / "autosave/hall.0.freeocc", state)
     damaged.write_bytes(content := damaged.read_bytes()[:-5000])

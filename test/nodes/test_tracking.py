@@ -73,6 +73,7 @@ def test_with_no_floor_in_view_the_imu_levels_the_map(start):
     assert pose[2, :3] == pytest.approx(poses[-1][2, :3], abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_tracker_that_was_asked_for_leaves_tf_to_an_outside_slam(start):
     with start("slam.poses:=track", nodes="slam,gaussian", namespace="/robot3/freeocc") as suite:
         suite.plug_in()
@@ -103,6 +104,7 @@ def test_lost_tracking_is_reported_fuses_nothing_and_recovers(suite):
 
 
 @pytest.mark.parametrize("node", ["gaussian", "slam"])
+@pytest.mark.slow
 def test_after_a_kill_the_camera_goes_on_in_the_same_map(suite, node):
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
     before = suite.cells()
@@ -140,7 +142,6 @@ def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
     """It wakes up facing the other way, where there is nothing to recognise."""
     map_from_world = track(suite, [SWEEP[13]] * 2, odometry_drift=0.0)[0] @ np.linalg.inv(SWEEP[13])
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
-    assert suite.client.save_map("first").success
     suite.kill("slam")
     suite.clock += 5.0
     show_until_heard(suite, BEHIND, odometry_drift=0.0)
@@ -151,6 +152,9 @@ def test_odometry_bridges_the_way_that_a_killed_tracker_missed(suite):
 
 
 def test_a_loaded_map_of_another_place_gets_no_transform(suite):
+    assert suite.client.reset().success
+    track(suite, SWEEP[:12], odometry_drift=0.0)
+    assert suite.client.save_map("first").success
     assert suite.client.load_map("first").success
     with suite.listening(TFMessage, "/tf", 200) as tf:
         suite.settle()

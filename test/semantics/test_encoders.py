@@ -27,7 +27,7 @@ SIGLIP, CLIP = Config().semantics.model, "timm/vit_base_patch16_clip_224.openai"
 TEXTS = ["a red cup", "Where's the WINDOW?", "une chaise à roulettes", "very " * 90 + "long"]
 
 
-@pytest.fixture(scope="module", params=[SIGLIP, CLIP])
+@pytest.fixture(scope="module", params=[SIGLIP, pytest.param(CLIP, marks=pytest.mark.slow)])
 def model(request):
     return request.param
 
@@ -66,6 +66,7 @@ def test_image_embeddings_are_open_clips_by_numpy_by_torch_and_nearly_in_int8(mo
         assert (got * wanted).sum(axis=-1).mean() > 0.98
 
 
+@pytest.mark.slow
 def test_a_damaged_int8_graph_is_made_again_and_the_runtime_leaves_nothing_behind(tmp_path):
     check = f"""
 from freeocc_ros.semantics.text_encoder import *

@@ -34,6 +34,7 @@ def following(path, aside, contrast=1.0, **options):
         (3, {"aside": 0.4, "contrast": 0.0}),
     ],
 )
+@pytest.mark.slow
 def test_a_person_who_keeps_ahead_does_not_hold_the_camera_back(metres, options):
     path = walk([(0, 0), (metres, 0)])
     errors = trusted_errors(run(following(path, **options))[1], path)

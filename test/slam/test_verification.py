@@ -115,6 +115,7 @@ def test_furniture_before_another_wall_is_not_taken_for_a_new_thing_before_the_o
     assert np.allclose(*zip(*posed, strict=True), atol=0.03)
 
 
+@pytest.mark.slow
 def test_a_drifted_revisit_is_not_fused_over_the_first_visit():
     layout = corridor_loop(24)
     path = layout.path(rate=4, speed=0.8, turn_rate=1.0)

@@ -44,6 +44,7 @@ def stray_share(state, true_from_map):
 
 
 @pytest.mark.parametrize(("backwards", "most_keyframes"), [(False, 1), (True, saving.MAX_KEYFRAMES)])
+@pytest.mark.slow
 def test_a_saved_part_joins_when_it_is_driven_through(
     frames, in_two_parts, tmp_path, monkeypatch, backwards, most_keyframes
 ):

@@ -63,6 +63,7 @@ def test_twin_rooms_are_no_loop(twins, odometry, caplog):
     assert all(record.args[0] < 0.3 for record in caplog.records if "Closed a loop" in record.msg)
 
 
+@pytest.mark.slow
 def test_a_fragment_is_not_joined_to_the_twin_of_its_room(twins):
     second = [frame for frame in twins[1] if frame.map_pose[0, 3] > 4.0]
     stage, results = track(alone(restamped(twins[0] + dark(second[:12]) + second)))
