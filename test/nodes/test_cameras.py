@@ -14,6 +14,8 @@ from test.recordings.builders import ROS2, in_order, ros2
 from test.recordings.test_other_cameras import ALIGNED, seen_by, share_near
 from test.recordings.two_cameras import DEPTH_CAMERA, FRONT, REAR, base_poses, driver
 
+pytestmark = pytest.mark.slow
+
 TIMES = np.arange(45) / 10
 
 
@@ -59,7 +61,6 @@ def driven(start):
         yield suite, robot, tf, " ".join(complaints)
 
 
-@pytest.mark.slow
 def test_both_cameras_map_with_their_whole_depth_view(driven):
     suite, _, tf, _ = driven
     sent = [link for message in tf for link in message.transforms if link.header.frame_id == "map"]
