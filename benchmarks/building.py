@@ -72,7 +72,7 @@ def drive(suite: Suite, camera: LiveCamera, frames: list[dict[str, bytes]], name
             camera.send(frame)
             if index % _ASK_EVERY == 0:
                 asked = time.monotonic()
-                suite.client.ask(f"table number {name} {index}")
+                suite.ask_anew()
                 answers.append(time.monotonic() - asked)
         suite.settle(GEOMETRY)
     spent = totals() - before

@@ -61,7 +61,7 @@ def stream(loop: Loop, poses: str, seconds: float) -> None:
                 suite.client.wait(lambda: False, min(ASK_EVERY_S, left))
                 asked = time.monotonic()
                 if suite.count("query", "tagged share"):  # or the text need not be encoded
-                    suite.client.ask(f"{THINGS[len(answers) % len(THINGS)]} number {len(answers)}")
+                    suite.ask_anew(THINGS[len(answers) % len(THINGS)])
                     answers.append(time.monotonic() - asked)
             now, delays = totals(suite), playback.take_pose_delays() or [np.nan]
             _, shed, missed, encoded, cpu = now - before

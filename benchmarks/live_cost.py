@@ -111,7 +111,7 @@ def memory(minutes: float = 60.0, speed: float = 1.0, size: str = "848x480", pos
             client.wait(lambda stamp=stamp: posed[0] > stamp - _IN_FLIGHT / _RATE_HZ, _LONGEST_WAIT_S)
             camera.show(replace(turn[index % len(turn)], stamp=stamp))
             if index % len(turn) == 0:
-                client.ask(f"table number {index}")
+                suite.ask_anew()
             if index % (count // _ROWS) == 0:
                 report_memory(suite, round(stamp / 60, 1))
         print(", ".join(f"{suite.count('slam', what):.0f} {what}" for what in ("frames", "shed", "unposed")))

@@ -1,5 +1,6 @@
 """The nodes, and what they use, for the live benchmarks."""
 
+import itertools
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from freeocc_ros.nodes.tools.monitor import Monitor
 
 GEOMETRY = ("slam_node", "gaussian_node", "occupancy_node")
 _PATIENCE_S = 900.0
+_ASKED = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Suite:
     monitor: Monitor
     folder: Path  # for its maps
     nodes: tuple[str, ...]
+
+    def ask_anew(self, thing: str = "table") -> None:
+        """A text that was never asked, so that it goes through the model. Digits would be refused."""
+        word = str(next(_ASKED)).translate(str.maketrans("0123456789", "bdfgklmprt"))
+        if (reply := self.client.ask(f"zo{word}a {thing}")).message.startswith("Not understood"):
+            raise SystemExit(reply.message)
 
     def settle(self, nodes: tuple[str, ...] = ()) -> None:
         if not self.monitor.wait_until_idle(nodes or self.nodes, _PATIENCE_S):
