@@ -52,8 +52,8 @@ def names_in(reply: str) -> list[str]:
 def _load(model: str, offline: bool) -> tuple[Any, Any]:
     import transformers
 
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     options: dict[str, Any] = {"local_files_only": offline, "trust_remote_code": False}
     network = transformers.AutoModelForImageTextToText.from_pretrained(model, use_safetensors=True, **options)
-    processor = transformers.AutoProcessor.from_pretrained(model, do_image_splitting=False, **options)
+    processor = transformers.AutoProcessor.from_pretrained(model, do_image_splitting=False, **options)  # type: ignore[no-untyped-call]
     return processor, network

@@ -104,7 +104,6 @@ def test_lost_tracking_is_reported_fuses_nothing_and_recovers(suite):
 
 
 @pytest.mark.parametrize("node", ["gaussian", "slam"])
-@pytest.mark.slow
 def test_after_a_kill_the_camera_goes_on_in_the_same_map(suite, node):
     suite.until(lambda: suite.value("gaussian", "unsaved") == "False")
     before = suite.cells()
